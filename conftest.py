@@ -1,0 +1,47 @@
+"""Settings and fixtures for the tests and the docstring examples."""
+
+import os
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+# The test workers share the cores; threads within them would only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+import sklearn
+from hypothesis import HealthCheck, settings
+
+from fairsk.datasets import load_adult, make_biased_classification
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.filter_too_much],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=[False, True], ids=["routing_off", "routing_on"])
+def routing(request):
+    with sklearn.config_context(enable_metadata_routing=request.param):
+        yield request.param
+
+
+@pytest.fixture
+def routing_on():
+    with sklearn.config_context(enable_metadata_routing=True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def biased():
+    return make_biased_classification(3000, 6, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def adult():
+    """A sample of Adult as a raw frame with its sex column, and the labels."""
+    data = load_adult()
+    return data.data.assign(sex=data.sensitive["sex"]).iloc[:4000], data.target.iloc[:4000]

@@ -1,0 +1,12 @@
+"""Warnings that users may want to filter or turn into errors."""
+
+
+class NoiseModelWarning(UserWarning):
+    """The data and the noise model do not fit together well.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", NoiseModelWarning)
+    """
