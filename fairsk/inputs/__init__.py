@@ -1,0 +1,1 @@
+"""Users' labels, groups and weights, turned into integer codes and checked once."""

@@ -1,0 +1,231 @@
+"""Columns in any container, as integer codes and their distinct values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array = NDArray[Any]
+
+_HEAD = 4096
+_UNKNOWN_TEXT = ("", "nan", "NaN", "<NA>")  # what numpy and pandas print for a missing value
+
+
+class Coded(NamedTuple):
+    """A column whose row i holds ``values[codes[i]]``. Code ``len(values)`` is unknown."""
+
+    codes: Array
+    values: tuple[Any, ...]
+
+
+def split_columns(data: Any, name: str) -> list[Any]:
+    """Return one-dimensional arrays or series, one for each column of `data`."""
+    if isinstance(data, pd.Series):
+        return [data]
+    if isinstance(data, pd.DataFrame):
+        return [column for _, column in data.items()]
+    if not isinstance(data, np.ndarray):
+        if isinstance(data, Mapping):
+            return [one_column(column, name) for column in data.values()]
+        if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
+            return [pd.Series(data)]
+        if sparse.issparse(data):
+            return split_columns(data.toarray(), name)
+        native = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+        if isinstance(native, nw.Series):
+            return [native]
+        if isinstance(native, nw.DataFrame):
+            return list(native.iter_columns())
+        if isinstance(data, list | tuple) and data and nw.dependencies.is_into_series(data[0]):
+            return [one_column(column, name) for column in data]
+        # A list stays objects: numpy would turn ["a", 1] into two strings.
+        data = np.asarray(data, dtype=object if isinstance(data, Sequence) else None)
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
+    if data.ndim not in (1, 2):
+        found = repr(data.item()) if data.ndim == 0 else f"an array of shape {data.shape}"
+        raise ValueError(f"{name} must hold one value for each row, but it is {found}.")
+    return [data] if data.ndim == 1 else list(np.asarray(data).T)
+
+
+def one_column(data: Any, name: str) -> Any:
+    """Return the only column of `data`."""
+    columns = split_columns(data, name)
+    if len(columns) != 1:
+        hint = " If these are class scores, threshold them first." if name == "y_pred" else ""
+        raise ValueError(f"{name} must be one column, but it has {len(columns)}.{hint}")
+    return columns[0]
+
+
+def as_floats(column: Any, name: str) -> Array:
+    """Return a column as float64, with NaN for its missing values."""
+    values = column.to_numpy() if isinstance(column, nw.Series) else column
+    try:
+        if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+            return values.astype(float, copy=False)
+        if isinstance(values, pd.Series) and values.dtype.kind in "biuf":
+            return values.to_numpy(dtype=float, na_value=np.nan)
+        return pd.to_numeric(pd.Series(values, dtype=object)).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from None
+
+
+def check_rows(**inputs: Any) -> None:
+    """Refuse inputs of unequal length, and pandas inputs whose rows are in different orders."""
+    first, n_rows = "", None
+    indexed: list[tuple[str, pd.Index]] = []
+    for name, data in inputs.items():
+        if data is None:
+            continue
+        length = data.shape[0] if sparse.issparse(data) else len(data)
+        if n_rows is None:
+            first, n_rows = name, length
+        elif length != n_rows:
+            raise ValueError(
+                f"Found inconsistent numbers of samples: {first} has {n_rows} rows "
+                f"and {name} has {length}."
+            )
+        if isinstance(data, pd.Series | pd.DataFrame):
+            for other, index in indexed:
+                if not index.equals(data.index) and index.isin(data.index).all():
+                    raise ValueError(
+                        f"{other} and {name} have the same pandas index in another order. Align "
+                        "them with .loc, or pass .to_numpy() if they do match by position."
+                    )
+            indexed.append((name, data.index))
+    if n_rows == 0:
+        raise ValueError(f"{first} is empty: found 0 samples.")
+
+
+def factorize(column: Any, name: str, limit: int) -> Coded:
+    """Code a column by its sorted distinct values. Missing and blank values are unknown.
+
+    Past `limit` distinct values the result is only fit for an error message.
+    """
+    if len(column) > 8 * _HEAD:
+        head = column.iloc[:_HEAD] if isinstance(column, pd.Series) else column[:_HEAD]
+        if len((sample := factorize(head, name, limit)).values) > limit:
+            return sample
+    codes, found = raw_codes(column)
+    if isinstance(found, range):
+        return Coded(codes, tuple(found))
+    found = [plain(value) for value in found]
+    values = in_order({value for value in found if value is not None})
+    if len(values) <= limit:
+        check_spellings(values, name)
+    return Coded(_translate(codes, found, values), values)
+
+
+def recode(coded: Coded, values: tuple[Any, ...]) -> Coded:
+    """Express the codes in terms of a wider set of values."""
+    if coded.values == values:
+        return coded
+    return Coded(_translate(coded.codes, [*coded.values, None], values), values)
+
+
+def plain(value: Any) -> Any:
+    """Return the built-in Python form of a value, or None if it means unknown."""
+    if isinstance(value, np.datetime64):
+        value = pd.Timestamp(value)
+    elif isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        value = value.decode()
+    if isinstance(value, str):
+        return None if value.strip() in _UNKNOWN_TEXT else value
+    if isinstance(value, int):
+        return value
+    if isinstance(value, tuple | list):
+        parts = tuple(plain(part) for part in value)
+        return None if None in parts else parts
+    if pd.isna(value):
+        return None
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    return str(value)
+
+
+def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
+    """Sort values of mixed types, numbers first."""
+    return tuple(sorted(values, key=_sort_key))
+
+
+def spelling(value: Any) -> str:
+    """Return the form under which two spellings of one value are equal."""
+    return " ".join(str(value).split()).casefold()
+
+
+def check_spellings(values: Iterable[Any], name: str) -> None:
+    """Refuse values that differ only in letter case, spaces or type."""
+    seen: dict[str, list[Any]] = {}
+    for value in values:
+        seen.setdefault(spelling(value), []).append(value)
+    if clashes := [same for same in seen.values() if len(same) > 1]:
+        raise ValueError(
+            f"{name} has several spellings of what looks like one value: {show(clashes)}. "
+            "Make them equal, or rename them if they do differ."
+        )
+
+
+def show(values: Iterable[Any]) -> str:
+    """List values for a message, shortened if there are many."""
+    listed = list(values)
+    more = f", ... {len(listed) - 12} more" if len(listed) > 12 else ""
+    return f"[{', '.join(map(repr, listed[:12]))}{more}]"
+
+
+def raw_codes(column: Any) -> tuple[Array, Sequence[Any]]:
+    """Return codes and the values as found, by the quickest way for the container."""
+    if isinstance(column, pd.Series):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes, used = raw_codes(column.array.codes)
+            categories = [*column.array.categories.tolist(), None]
+            return codes, [categories[code] for code in used]
+        if isinstance(column.dtype, np.dtype):
+            column = column.to_numpy()
+    elif isinstance(column, nw.Series):
+        if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
+            text = column.cast(nw.String).fill_null("")
+            found = text.unique().to_list()
+            numbered = text.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
+            return numbered.to_numpy(), found
+        column = column.to_numpy()
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biu" and len(column):
+        low, high = int(np.minimum.reduce(column)), int(np.maximum.reduce(column))
+        if high - low < _HEAD:
+            return _narrow_codes(column, low, high)
+    try:
+        codes, uniques = pd.factorize(column)
+    except TypeError:
+        raise TypeError("Each value in the argument must be a string or a number.") from None
+    return codes, [*uniques, None]  # missing values have code -1, the last entry
+
+
+def _narrow_codes(column: Array, low: int, high: int) -> tuple[Array, Sequence[Any]]:
+    """Code integers of a narrow range by subtraction, which needs no hashing."""
+    is_bool = column.dtype.kind == "b"
+    codes = column.astype(np.uint8 if high - low < 255 else np.uint16)
+    if low:
+        codes -= np.asarray(low % 65536).astype(codes.dtype)  # wraps as the cast above did
+    values = range(low, high + 1)
+    if is_bool:
+        return codes, [bool(value) for value in values]
+    if len(values) <= 2 or np.count_nonzero(np.bincount(codes[:_HEAD])) == len(values):
+        return codes, values
+    return codes, [value if n else None for value, n in zip(values, np.bincount(codes))]
+
+
+def _translate(codes: Array, found: Sequence[Any], values: tuple[Any, ...]) -> Array:
+    position = {value: code for code, value in enumerate(values)}
+    lookup = [position.get(value, len(values)) for value in found]
+    return np.array(lookup, dtype=np.min_scalar_type(len(values))).take(codes)
+
+
+def _sort_key(value: Any) -> tuple[int, Any]:
+    if isinstance(value, tuple):
+        return 2, [_sort_key(part) for part in value]
+    return int(isinstance(value, str)), value

@@ -1,0 +1,67 @@
+"""Group columns, as codes of their intersection."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from fairsk.inputs.columns import Coded, factorize
+
+MAX_GROUPS = 1000
+
+
+def encode_group_column(column: Any, name: str = "sensitive_features") -> Coded:
+    """Code one column of group names."""
+    coded = factorize(column, name, MAX_GROUPS)
+    if fractions := [value for value in coded.values if isinstance(value, float)]:
+        raise ValueError(
+            f"{name} holds fractions such as {fractions[0]:.4g}, not group names. If they are "
+            "probabilities of belonging to each group, pass group_noise=GroupProbabilities(); "
+            f"if they are a measurement, bin it into at most {MAX_GROUPS:,} groups."
+        )
+    check_group_count(len(coded.values), name)
+    return coded
+
+
+def intersect(columns: list[Coded], *, every_combination: bool = False) -> Coded:
+    """Combine coded columns into groups named by tuples. A row unknown in any one is unknown."""
+    if len(columns) == 1:
+        return columns[0]
+    if not columns:
+        raise ValueError("sensitive_features has no columns.")
+    if every_combination:
+        check_group_count(math.prod(len(column.values) for column in columns))
+    codes = columns[0].codes
+    names = [(value,) for value in columns[0].values]
+    for column in columns[1:]:
+        shape = len(names) + 1, len(column.values) + 1
+        pairs = cell_index((codes, column.codes), shape)
+        keep = np.ones(shape, dtype=bool)
+        if not every_combination:
+            keep = np.bincount(pairs, minlength=keep.size).reshape(shape) > 0
+        keep[-1] = keep[:, -1] = False
+        check_group_count(int(keep.sum()))
+        combinations = itertools.product([*names, ()], [*column.values, None])
+        names = [(*left, right) for left, right in itertools.compress(combinations, keep.flat)]
+        lookup = np.where(keep.ravel(), keep.cumsum() - 1, len(names))
+        codes = lookup.astype(np.min_scalar_type(len(names))).take(pairs)
+    return Coded(codes, tuple(names))
+
+
+def cell_index(codes: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
+    """Number each row's cell in a table. Narrow integers make this several times quicker."""
+    index = codes[0].astype(np.min_scalar_type(math.prod(shape)))
+    for axis, size in zip(codes[1:], shape[1:]):
+        index *= size
+        np.add(index, axis, out=index, casting="unsafe")
+    return index
+
+
+def check_group_count(n_groups: int, name: str = "sensitive_features") -> None:
+    """Refuse more groups than the limit."""
+    if n_groups > MAX_GROUPS:
+        raise ValueError(
+            f"{name} has more than the limit of {MAX_GROUPS:,} groups. Is it an ID or a "
+            "measurement? Use binning, or merge small groups."
+        )

@@ -1,0 +1,120 @@
+"""True and predicted labels, as codes over one set of classes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairsk.inputs.columns import (
+    Array,
+    Coded,
+    check_spellings,
+    factorize,
+    in_order,
+    plain,
+    recode,
+    show,
+)
+
+MAX_CLASSES = 100
+
+
+class Labels(NamedTuple):
+    """Coded labels and predictions. `positive` is None when no class is singled out."""
+
+    true: Array
+    predicted: Array
+    classes: tuple[Any, ...]
+    positive: int | None
+
+
+def encode_label_column(column: Any, name: str) -> Coded:
+    """Code a column of class labels, none of which may be missing."""
+    coded = factorize(column, name, MAX_CLASSES)
+    if fractions := [value for value in coded.values if isinstance(value, float)]:
+        raise ValueError(
+            f"{name} holds continuous values such as {fractions[0]:.4g}, not class labels. "
+            "If they are scores, threshold them first, as in (scores >= 0.5)."
+        )
+    if len(coded.values) > MAX_CLASSES:
+        raise ValueError(f"{name} has more than the limit of {MAX_CLASSES} classes.")
+    if np.maximum.reduce(coded.codes) == len(coded.values):
+        raise ValueError(f"{name} has missing labels (NaN, None or blank). Drop those rows.")
+    return coded
+
+
+def encode_labels(
+    y_true: Any,
+    y_pred: Any,
+    pos_label: Any,
+    known: tuple[Any, ...],
+    widen: Callable[[tuple[Any, ...]], tuple[Any, ...]],
+) -> Labels:
+    """Code two label columns alike. `known` and `widen` add classes that these rows lack."""
+    true = encode_label_column(y_true, "y_true")
+    predicted = encode_label_column(y_pred, "y_pred")
+    classes = true.values
+    if predicted.values != classes or known:
+        _check_same_coding(true.values, predicted.values, known)
+        classes = in_order({*true.values, *predicted.values, *known})
+        check_spellings(classes, "y_true, together with y_pred,")
+    classes = at_least_two(widen(classes), pos_label)
+    positive = positive_class(classes, pos_label)
+    return Labels(recode(true, classes).codes, recode(predicted, classes).codes, classes, positive)
+
+
+def at_least_two(classes: tuple[Any, ...], pos_label: Any = None) -> tuple[Any, ...]:
+    """Add the class that a sample of one class lacks."""
+    if len(classes) > 1:
+        return classes
+    (only,) = classes
+    if pos_label is not None and plain(pos_label) != only:
+        check_spellings([only, plain(pos_label)], "pos_label, together with the labels,")
+        return in_order({only, plain(pos_label)})
+    if only in (0, 1, -1):
+        return in_order({only, type(only)(only != 1)})
+    return only, f"not {only}"
+
+
+def positive_class(classes: tuple[Any, ...], pos_label: Any) -> int | None:
+    """Return the position of the positive class, if there is one."""
+    if pos_label is None:
+        return 1 if classes in ((0, 1), (-1, 1)) else None
+    if plain(pos_label) not in classes:
+        raise ValueError(f"pos_label={pos_label!r} is not one of the labels {show(classes)}.")
+    return classes.index(plain(pos_label))
+
+
+def classes_to_compare(
+    classes: tuple[Any, ...], positive: int | None, *, needed_by: str | None
+) -> tuple[int, ...]:
+    """Return the classes that are each set against the rest."""
+    if positive is not None:
+        return (positive,)
+    if len(classes) > 2:
+        return tuple(range(len(classes)))
+    if needed_by:
+        raise ValueError(
+            f"{needed_by} depends on which of {show(classes)} is the positive class. "
+            "Say so with pos_label."
+        )
+    return (1,)
+
+
+def _check_same_coding(
+    true: tuple[Any, ...], predicted: tuple[Any, ...], known: tuple[Any, ...]
+) -> None:
+    """Tell a class that the sample happens to lack from another coding of the labels."""
+    expected = {*true, *known}
+    extra = set(predicted) - expected
+    mixed_types = len({isinstance(value, str) for value in (*true, *predicted)}) > 1
+    if known and not extra and not mixed_types:
+        return
+    one_more_class = len(extra) == 1 and expected <= set(predicted)
+    not_binary = len(expected) <= 2 < len(expected | extra) and not one_more_class
+    disjoint = len(expected) > 2 and expected.isdisjoint(predicted)
+    if (extra or known) and (mixed_types or not_binary or disjoint):
+        raise ValueError(
+            f"y_true has the labels {show(true)} and y_pred has {show(predicted)}. Use one "
+            "coding for both; if y_pred holds scores, threshold them first."
+        )

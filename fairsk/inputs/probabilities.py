@@ -1,0 +1,98 @@
+"""Per-row probabilities of belonging to each group."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairsk.inputs.columns import Array, Coded, as_floats, factorize, plain, show
+from fairsk.inputs.groups import check_group_count
+
+MAX_STRATA = 10_000
+
+
+class Memberships(NamedTuple):
+    """Probabilities whose rows sum to 1, or to 0 where the group is unknown."""
+
+    probabilities: Array
+    known: Array
+    values: tuple[Any, ...]
+    strata: Coded | None
+
+
+def read_memberships(
+    columns: list[Any], groups: tuple[Any, ...] | None, strata: Any
+) -> Memberships:
+    """Read probability columns, and the column `strata` among them if one is named."""
+    names = [getattr(column, "name", position) for position, column in enumerate(columns)]
+    places = None
+    if strata is not None:
+        if strata not in names:
+            raise ValueError(
+                f"strata={strata!r} must be a column of sensitive_features, which has "
+                f"{show(names)}."
+            )
+        columns = list(columns)
+        places = encode_strata(columns.pop(names.index(strata)))
+        names.remove(strata)
+    values = membership_names(names, groups)
+    numbers = [as_floats(c, "With GroupProbabilities, sensitive_features") for c in columns]
+    if len(numbers) == 1:
+        numbers.insert(0, 1 - numbers[0])
+    by_group = np.array(numbers)
+    totals = by_group.sum(axis=0)
+    known = ~np.isnan(totals)
+    check_memberships(
+        partly_missing=not np.isnan(by_group[:, ~known]).all(),
+        smallest=np.fmin.reduce(by_group, axis=None),
+        totals=(np.fmin.reduce(totals), np.fmax.reduce(totals)),
+        n_groups=len(values),
+    )
+    by_group /= totals
+    by_group[:, ~known] = 0
+    return Memberships(by_group.T, known, values, places)
+
+
+def encode_strata(column: Any) -> Coded:
+    """Code the strata, such as counties. Rows without one form a stratum of their own."""
+    places = factorize(column, "strata", MAX_STRATA)
+    if len(places.values) > MAX_STRATA:
+        raise ValueError(f"strata has more than the limit of {MAX_STRATA:,} values.")
+    return places
+
+
+def membership_names(columns: list[Any], groups: tuple[Any, ...] | None) -> tuple[Any, ...]:
+    """Name the groups. One column is the probability of the second of two groups."""
+    check_group_count(len(columns))
+    names = tuple(plain(name) for name in columns)
+    if len(names) == 1:
+        names = (0, 1) if names[0] in (0, None) else (f"not {names[0]}", names[0])
+    if groups is None or set(groups) == set(names):
+        return names
+    if len(groups) != len(names):
+        raise ValueError(
+            f"GroupProbabilities names the groups {show(groups)}, but sensitive_features has "
+            f"{len(columns)} probability columns."
+        )
+    return groups
+
+
+def check_memberships(
+    *, partly_missing: bool, smallest: float, totals: tuple[float, float], n_groups: int
+) -> None:
+    """Refuse probabilities whose extremes show that they are more than rounded."""
+    if partly_missing:
+        raise ValueError(
+            "Some rows of group probabilities are partly missing. Fill them in, or leave the "
+            "whole row missing to mark its group as unknown."
+        )
+    if np.isnan(smallest):
+        raise ValueError("Every row's group probabilities are missing.")
+    if smallest < -1e-9:
+        raise ValueError("Group probabilities must lie between 0 and 1, and not be percentages.")
+    slack = min(0.02 + 0.005 * n_groups, 0.1)  # each may be rounded to two places
+    if totals[0] < 1 - slack or totals[1] > 1 + slack:
+        raise ValueError(
+            f"Rows of group probabilities must sum to 1, but their sums run from {totals[0]:.3g} "
+            f"to {totals[1]:.3g}. Give every group a column, divide percentages by 100, and "
+            "mark unknown rows with NaN."
+        )
