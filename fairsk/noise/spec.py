@@ -1,0 +1,141 @@
+"""Users' ``group_noise`` and ``label_noise`` arguments, matched with their data."""
+
+import itertools
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fairsk.inputs.columns import Coded, in_order, recode
+from fairsk.inputs.groups import encode_group_column, intersect
+from fairsk.noise.channel import Plan
+from fairsk.noise.flips import FlipModel, Rates
+from fairsk.noise.group import GroupNoise
+from fairsk.noise.label import LabelNoise
+from fairsk.noise.proxy import GroupProbabilities
+from fairsk.noise.ranges import NoiseRange, corners, matching_ends
+
+MAX_RANGE_CELLS = 40
+
+# One model, or the two ends of a range.
+Ends = tuple[FlipModel, ...]
+
+
+@dataclass(frozen=True)
+class NoiseSpec:
+    """Checked noise arguments. `group` has an entry for each group column, or none."""
+
+    group: tuple[Ends, ...] = ()
+    label: Ends = ()
+    proxy: GroupProbabilities | None = None
+
+    @property
+    def is_range(self) -> bool:
+        """Whether any rates are known only as a range."""
+        return any(len(ends) > 1 for ends in (*self.group, self.label))
+
+    @property
+    def has_group_noise(self) -> bool:
+        """Whether any group is ever recorded wrongly."""
+        return any(not ends[-1]._is_zero for ends in self.group)
+
+    @property
+    def has_label_noise(self) -> bool:
+        """Whether any label is ever recorded wrongly."""
+        return bool(self.label) and not self.label[-1]._is_zero
+
+    def widen_classes(self, found: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Add the classes that the models name and the data lacks."""
+        for model in self.label:
+            found = model._widen(found)
+        for model in itertools.chain(*self.group):
+            if model._strata is not None and set(found) < set(model._strata):
+                found = in_order(model._strata)
+        return found
+
+    def check_columns(self, n_columns: int) -> None:
+        """Refuse a number of models that does not match the group columns."""
+        if self.group and len(self.group) != n_columns:
+            raise ValueError(
+                f"There are {n_columns} group column(s) but {len(self.group)} group noise "
+                "model(s). Pass a list with one model for each column (None for no noise), or "
+                "one model whose groups are tuples."
+            )
+
+    def encode_groups(self, columns: list[Any]) -> Coded:
+        """Code the groups, with those that the models name and the data lacks."""
+        coded = [encode_group_column(column) for column in columns]
+        if len(self.group) == 1 and len(coded) > 1 and names_intersections(self.group[0]):
+            coded = [intersect(coded)]
+        self.check_columns(len(coded))
+        for column, ends in enumerate(self.group):
+            for model in ends:
+                coded[column] = recode(coded[column], model._widen(coded[column].values))
+        groups = intersect(coded, every_combination=bool(self.group))
+        if not groups.values:
+            raise ValueError("Every row's group is unknown (None, NaN or blank).")
+        return groups
+
+    def ends(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[tuple[Rates, ...]]:
+        """Lay out each group column's rates and then the labels', as one `Rates` or two ends."""
+        levels = [in_order(set(x)) for x in zip(*groups)] if len(self.group) > 1 else [groups]
+        laid_out = [
+            tuple(model._rates(values, classes) for model in ends)
+            for ends, values in zip(self.group, levels)
+        ]
+        laid_out.append(tuple(model._rates(classes, groups) for model in self.label))
+        if self.is_range and len(classes) * len(groups) > MAX_RANGE_CELLS:
+            raise ValueError(
+                f"A NoiseRange has a limit of {MAX_RANGE_CELLS} (label, group) cells, and the "
+                f"data has {len(classes) * len(groups)}. Merge small groups."
+            )
+        return [matching_ends(*ends) if len(ends) == 2 else ends for ends in laid_out]
+
+    def plans(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[Plan]:
+        """Return the one plan of known rates, or a plan for each corner of their ranges."""
+        if not self.group and not self.label:
+            return [Plan()]
+        strata = [len(classes)] * len(self.group) + [len(groups)]
+        options: list[Any] = [
+            corners(ends[0], ends[1], n_strata) if len(ends) == 2 else ends or [None]
+            for ends, n_strata in zip(self.ends(classes, groups), strata)
+        ]
+        return [Plan(tuple(parts[:-1]), parts[-1]) for parts in itertools.product(*options)]
+
+
+_NO_NOISE = NoiseSpec()
+
+
+def read_noise(group_noise: Any = None, label_noise: Any = None) -> NoiseSpec:
+    """Check the two noise arguments, as far as that needs no data."""
+    if group_noise is None and label_noise is None:
+        return _NO_NOISE
+    label = () if label_noise is None else _read_ends(label_noise, LabelNoise, "label_noise")
+    if isinstance(group_noise, GroupProbabilities):
+        return NoiseSpec(label=label, proxy=group_noise)
+    if not isinstance(group_noise, list | tuple):
+        group_noise = [] if group_noise is None else [group_noise]
+    group = tuple(
+        _read_ends(0.0 if noise is None else noise, GroupNoise, "group_noise")
+        for noise in group_noise
+    )
+    spec = NoiseSpec(group, label)
+    if len(group) > 1 and any(len(ends) > 1 for ends in group):
+        raise ValueError("A NoiseRange is for a single group column. Join the columns into one.")
+    # Zero noise that names nothing is no noise, however many columns there are.
+    return NoiseSpec(label=label) if group == ((GroupNoise(0.0),),) else spec
+
+
+def _read_ends(noise: Any, kind: type[GroupNoise | LabelNoise], name: str) -> Ends:
+    if isinstance(noise, NoiseRange):
+        return _read_ends(noise.low, kind, name) + _read_ends(noise.high, kind, name)
+    if isinstance(noise, kind):
+        return (noise,)
+    if isinstance(noise, numbers.Real | Mapping):
+        return (kind(noise),)
+    raise TypeError(f"{name} must be a rate, a {kind.__name__} or a NoiseRange, not {noise!r}.")
+
+
+def names_intersections(ends: Ends) -> bool:
+    """Whether a model's groups are tuples, one entry for each column."""
+    return any(model._values and isinstance(model._values[0], tuple) for model in ends)
