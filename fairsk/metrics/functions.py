@@ -1,0 +1,261 @@
+"""The six metric functions."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fairsk.inputs.values import read_option
+from fairsk.metrics.definitions import METRICS
+from fairsk.metrics.estimates import Estimates
+from fairsk.metrics.tally import tally_rows
+from fairsk.noise.spec import read_noise
+
+Documented = TypeVar("Documented", bound=Callable[..., Any])
+
+_PARAMETERS = """y_true : array-like of shape (n,)
+        The recorded labels.
+    y_pred : array-like of shape (n,)
+        Predicted labels, not scores. A correction assumes that the model that made
+        them did not use the noisy column.
+    sensitive_features : array-like of shape (n,) or (n, n_columns)
+        The recorded groups; several columns mean their intersection. Rows with None,
+        NaN or a blank are left out, as missing at random.
+    group_noise : float, GroupNoise, NoiseRange, GroupProbabilities or list, default=None
+        How true groups became the recorded ones; one model for each column.
+    label_noise : float, LabelNoise or NoiseRange, default=None
+        How true labels became the recorded ones.
+    pos_label : label, default=None
+        The positive class: 1 for {0, 1}, {-1, 1} and booleans. With more than two
+        classes and no ``pos_label``, the worst class against the rest counts.
+    sample_weight : array-like of shape (n,), default=None
+        Weights of the rows."""
+
+
+def with_metric_parameters(function: Documented) -> Documented:
+    """Fill in the parameters that all metrics and the audit share."""
+    function.__doc__ = (function.__doc__ or "").replace("{parameters}", _PARAMETERS)
+    return function
+
+
+def _measure(
+    name: str,
+    y_true: Any,
+    y_pred: Any,
+    sensitive_features: Any,
+    group_noise: Any,
+    label_noise: Any,
+    pos_label: Any,
+    sample_weight: Any,
+) -> float:
+    spec = read_noise(group_noise, label_noise)
+    tally = tally_rows(y_true, y_pred, sensitive_features, spec, pos_label, sample_weight)
+    return Estimates(tally, spec).value(METRICS[name], warn=True)
+
+
+@with_metric_parameters
+def demographic_parity_gap(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    group_noise: Any = None,
+    label_noise: Any = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """Largest difference between two groups' selection rates.
+
+    The papers call this disparate impact (DI). Label noise never changes it.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    float
+        Between 0 and 1.
+
+    Examples
+    --------
+    >>> from fairsk import demographic_parity_gap
+    >>> y_pred, groups = [1, 1, 1, 0, 0, 1, 0, 1], list("aaaabbbb")
+    >>> demographic_parity_gap([1, 0] * 4, y_pred, sensitive_features=groups)
+    0.25
+    >>> gap = demographic_parity_gap([1, 0] * 4, y_pred, sensitive_features=groups,
+    ...                              group_noise=0.1)
+    >>> round(gap, 4)
+    0.3125
+    """
+    data = y_true, y_pred, sensitive_features, group_noise, label_noise, pos_label, sample_weight
+    return _measure("demographic_parity", *data)
+
+
+@with_metric_parameters
+def equal_opportunity_gap(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    group_noise: Any = None,
+    label_noise: Any = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """Largest difference between two groups' true positive rates.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    float
+        Between 0 and 1; NaN if a group has no positive labels.
+
+    Examples
+    --------
+    >>> from fairsk import equal_opportunity_gap
+    >>> equal_opportunity_gap([1, 1, 1, 1], [1, 1, 1, 0], sensitive_features=list("aabb"))
+    0.5
+    """
+    data = y_true, y_pred, sensitive_features, group_noise, label_noise, pos_label, sample_weight
+    return _measure("equal_opportunity", *data)
+
+
+@with_metric_parameters
+def equalized_odds_gap(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    group_noise: Any = None,
+    label_noise: Any = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    agg: str = "sum",
+) -> float:
+    """Difference in true positive rate plus that in false positive rate, for the worst pair.
+
+    This is the papers' EOd.
+
+    Parameters
+    ----------
+    {parameters}
+    agg : {"sum", "max"}, default="sum"
+        ``"max"`` takes the larger of the two differences, as fairlearn does.
+
+    Returns
+    -------
+    float
+        Between 0 and 2 (1 with ``agg="max"``); NaN if a group lacks a class.
+
+    Examples
+    --------
+    >>> from fairsk import equalized_odds_gap
+    >>> y_true, y_pred, groups = [1, 0, 1, 0], [1, 0, 0, 1], list("aabb")
+    >>> equalized_odds_gap(y_true, y_pred, sensitive_features=groups)
+    2.0
+    >>> equalized_odds_gap(y_true, y_pred, sensitive_features=groups, agg="max")
+    1.0
+    """
+    read_option(agg, "agg", ("sum", "max"))
+    data = y_true, y_pred, sensitive_features, group_noise, label_noise, pos_label, sample_weight
+    return _measure("equalized_odds" if agg == "sum" else "equalized_odds_max", *data)
+
+
+@with_metric_parameters
+def predictive_parity_gap(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    group_noise: Any = None,
+    label_noise: Any = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """Largest difference between two groups' precisions.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    float
+        Between 0 and 1; NaN if nobody in a group was selected.
+
+    Examples
+    --------
+    >>> from fairsk import predictive_parity_gap
+    >>> predictive_parity_gap([1, 1, 1, 0], [1, 1, 1, 1], sensitive_features=list("aabb"))
+    0.5
+    """
+    data = y_true, y_pred, sensitive_features, group_noise, label_noise, pos_label, sample_weight
+    return _measure("predictive_parity", *data)
+
+
+@with_metric_parameters
+def disparate_impact_ratio(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    group_noise: Any = None,
+    label_noise: Any = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """Lowest selection rate of any group, divided by the highest.
+
+    The four-fifths rule asks for 0.8 or more.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    float
+        Between 0 and 1, higher being fairer; NaN if nobody was selected.
+
+    Examples
+    --------
+    >>> from fairsk import disparate_impact_ratio
+    >>> disparate_impact_ratio([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=list("aabb"))
+    0.5
+    """
+    data = y_true, y_pred, sensitive_features, group_noise, label_noise, pos_label, sample_weight
+    return _measure("disparate_impact_ratio", *data)
+
+
+@with_metric_parameters
+def worst_group_accuracy(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    group_noise: Any = None,
+    label_noise: Any = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """Lowest accuracy of any group.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    float
+        Between 0 and 1, higher being better.
+
+    Examples
+    --------
+    >>> from fairsk import worst_group_accuracy
+    >>> worst_group_accuracy([1, 0, 1, 0], [1, 0, 1, 1], sensitive_features=list("aabb"))
+    0.5
+    """
+    data = y_true, y_pred, sensitive_features, group_noise, label_noise, pos_label, sample_weight
+    return _measure("worst_group_accuracy", *data)
