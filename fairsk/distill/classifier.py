@@ -1,0 +1,241 @@
+"""The distillation paper's method."""
+
+import numbers
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_memory
+
+from fairsk.distill.soft_labels import blend, soften
+from fairsk.distill.students import check_student, fit_student, student_probabilities
+from fairsk.distill.teachers import is_constrained, teach, unwrap
+from fairsk.fitting.base import BaseClassifier, all_or_nothing
+from fairsk.fitting.defaults import default_model
+from fairsk.fitting.folds import cross_fitting_splits
+from fairsk.fitting.inner import (
+    final_step,
+    fit_with,
+    is_skorch_net,
+    requested_metadata,
+    seeded,
+    takes,
+)
+from fairsk.inputs.columns import Array, split_columns
+from fairsk.inputs.frames import as_table, group_source
+from fairsk.inputs.values import read_option, read_share
+
+_PLAIN_ALPHA, _PLAIN_TEMPERATURE = 0.5, 1.0
+_OVERFITTED = {"max_leaf_nodes": 127, "min_samples_leaf": 5, "early_stopping": False}
+
+
+class FairDistillClassifier(BaseClassifier):
+    """Train a student on a blend of a teacher's soft labels and the real ones.
+
+    With a plain teacher this is the method of Chai, Jang and Wang (2022). It uses no groups,
+    and in our replication it did **not** reduce gaps beyond what moving a threshold does, so
+    measure the result. With a fair teacher, such as :class:`NoiseAwareFairClassifier`, it
+    gives one ordinary model that keeps most of the teacher's fairness.
+
+    Parameters
+    ----------
+    teacher : estimator, default=None
+        Any classifier or Pipeline; a fitted one goes in a ``FrozenEstimator``. By default,
+        boosted trees that overfit, as the paper's teacher does.
+    student : estimator, default=None
+        A probabilistic classifier that takes sample weights, a regressor, a network, or a
+        Pipeline that ends in one. By default, boosted trees that take a raw table.
+    alpha : float or "auto", default="auto"
+        The teacher's weight in the target; 0 gives a plain fit. ``"auto"`` is 1 under a
+        teacher with a fairness constraint, whose work the labels would undo, and else 0.5.
+    soft_label : {"softmax", "linear"}, default="softmax"
+        ``softmax(logits / temperature)``, or the logits scaled linearly into probabilities
+        (our reading of the paper), on which the temperature has no effect.
+    temperature : float or "auto", default="auto"
+        Above 1 flattens the soft labels. ``"auto"`` is 1.
+    sensitive_column : str, int or list, default=None
+        Columns of X that hold the groups; by default the teacher's. The student never sees
+        them, and ``predict`` does not need them. A teacher that takes
+        ``sensitive_features`` gets them as that.
+    cv : int or splitter, default=None
+        None reads the teacher on its own training rows, as the paper does; otherwise it is
+        read out of fold.
+    memory : str or joblib.Memory, default=None
+        A cache for the teacher, so that a grid over the other settings fits it once per fold.
+    n_jobs : int, default=None
+        Processes for the teacher's folds.
+    random_state : int or RandomState, default=None
+        Seeds the folds, and any inner estimator that has no seed of its own.
+
+    Attributes
+    ----------
+    teacher_ : estimator
+        Fitted on all rows.
+    student_ : estimator
+        All that ``predict`` needs. It can be deployed alone, on X without the group columns.
+    alpha_, temperature_ : float
+        The values used.
+    classes_ : ndarray
+        The labels.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from fairsk import FairDistillClassifier
+    >>> from fairsk.datasets import make_biased_classification
+    >>> X, y, _ = make_biased_classification(500, random_state=0)
+    >>> model = FairDistillClassifier(RandomForestClassifier(20), LogisticRegression(),
+    ...                               random_state=0).fit(X, y)
+    >>> model.student_
+    LogisticRegression(random_state=0)
+    """
+
+    def __init__(
+        self,
+        teacher: Any = None,
+        student: Any = None,
+        *,
+        alpha: float | str = "auto",
+        soft_label: str = "softmax",
+        temperature: float | str = "auto",
+        sensitive_column: Any = None,
+        cv: Any = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.teacher = teacher
+        self.student = student
+        self.alpha = alpha
+        self.soft_label = soft_label
+        self.temperature = temperature
+        self.sensitive_column = sensitive_column
+        self.cv = cv
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **metadata: Any) -> Self:
+        """Fit the teacher, then the student.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n, n_features)
+            Whatever the teacher and the student take.
+        y : array-like of shape (n,)
+            The labels.
+        sample_weight : array-like of shape (n,), default=None
+            Weights for both models.
+        **metadata
+            Arguments for the teacher's ``fit``, such as ``sensitive_features``. One that it
+            does not use is an error.
+
+        Returns
+        -------
+        self
+        """
+        alpha, temperature = self._read_settings()
+        metadata = {name: value for name, value in metadata.items() if value is not None}
+        groups = metadata.get("sensitive_features")
+        first = None if groups is None else split_columns(groups, "sensitive_features")[0]
+        X, labels, weights = self._read_training_data(
+            X, y, sample_weight, self._group_column(as_table(X)), sensitive_features=first
+        )
+        features, y = self._without_groups(X), self.classes_[labels.codes]
+        student = self._prepare(self.student, features)
+        check_student(student)
+        teacher = self._prepare(self.teacher, features, **_OVERFITTED)
+        teacher_X, metadata = self._teacher_inputs(teacher, X, features, metadata)
+        splits = []
+        if self.cv is not None and not isinstance(teacher, FrozenEstimator):
+            splits = cross_fitting_splits(self.cv, X, y, labels.codes, self.random_state)
+        cached = check_memory(self.memory).cache(teach, ignore=["n_jobs"])
+        teacher, logits = cached(
+            teacher, teacher_X, y, self.classes_, weights, metadata, splits, self.n_jobs
+        )
+        soft = soften(
+            logits, self.soft_label, temperature, None if weights is None else weights > 0
+        )
+        if alpha == 0 and hasattr(student, "predict_proba"):
+            student = fit_with(student, features, y, weights)
+        else:
+            targets = blend(soft, labels.codes, alpha)
+            student = fit_student(student, features, labels.codes, self.classes_, targets, weights)
+        self.teacher_, self.student_ = teacher, student
+        self.alpha_, self.temperature_ = alpha, temperature
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the student's probabilities, in the order of ``classes_``."""
+        features = self._read_features(X)
+        return student_probabilities(self.student_, features, self.classes_)
+
+    def predict(self, X: Any) -> Array:
+        """Return the student's likeliest class for each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def get_metadata_routing(self) -> Any:
+        """Return the requests for metadata: this estimator's own, and its teacher's."""
+        request = super().get_metadata_routing()
+        if self.teacher is not None and self.sensitive_column is None:
+            for name in requested_metadata(self.teacher):
+                request.fit.add_request(param=name, alias=True)
+        return request
+
+    def _takes(self, name: str) -> bool:
+        return self.teacher is not None and takes(self.teacher, name)
+
+    def _inner_models(self) -> list[Any]:
+        return [self.teacher, self.student]
+
+    def _read_settings(self) -> tuple[float, float]:
+        read_option(self.soft_label, "soft_label", ("softmax", "linear"))
+        auto = (1.0, 1.0) if is_constrained(self.teacher) else (_PLAIN_ALPHA, _PLAIN_TEMPERATURE)
+        alpha = auto[0] if self.alpha == "auto" else read_share(self.alpha, "alpha")
+        temperature = auto[1] if self.temperature == "auto" else self.temperature
+        check_scalar(temperature, "temperature", numbers.Real)
+        if not 0 < float(temperature) < np.inf:
+            raise ValueError(f"temperature must be above 0 and finite, not {temperature}.")
+        return alpha, float(temperature)
+
+    def _group_column(self, X: Any) -> Any:
+        inherited = getattr(unwrap(self.teacher), "sensitive_column", None)
+        if self.sensitive_column is not None or inherited is None:
+            return self.sensitive_column
+        if isinstance(self.teacher, FrozenEstimator) and X.shape[1] < self.teacher.n_features_in_:
+            return None  # a fitted teacher no longer needs its column, and X comes without
+        return inherited
+
+    def _prepare(self, model: Any, features: Any, **defaults: Any) -> Any:
+        model = default_model(features, **defaults) if model is None else model
+        if is_skorch_net(final_step(model)):
+            from fairsk.neural.adapter import adapt  # loads torch
+
+            model = adapt(model)
+        return seeded(model, self.random_state)
+
+    def _teacher_inputs(
+        self, teacher: Any, X: Any, features: Any, metadata: dict[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
+        """Return the teacher's X and metadata, with the groups wherever it looks for them."""
+        if isinstance(teacher, FrozenEstimator):
+            if metadata.keys() - signature(teacher.predict).parameters.keys():
+                raise TypeError(f"{list(metadata)} was passed, but a frozen teacher uses nothing.")
+            whole = self._hidden and getattr(teacher, "n_features_in_", None) == X.shape[1]
+            return X if whole else features, metadata
+        if not self._hidden:
+            return X, metadata
+        groups = group_source(X, metadata.get("sensitive_features"), self._hidden)
+        if getattr(unwrap(teacher), "sensitive_column", None) is not None:
+            return X, metadata
+        if not takes(teacher, "sensitive_features"):
+            return features, metadata
+        if isinstance(teacher, Pipeline) and any(hasattr(s, "_injects") for s in teacher):
+            raise ValueError("To use the injected groups, give the teacher the sensitive_column.")
+        return features, {**metadata, "sensitive_features": groups}

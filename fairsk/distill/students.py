@@ -1,0 +1,86 @@
+"""Teaching soft labels to any student, each by the route that is right for it."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC, NuSVC
+from sklearn.utils import get_tags
+
+from fairsk.distill.copies import fit_on_copies
+from fairsk.fitting.inner import aligned, final_step, fit_with, takes
+from fairsk.inputs.columns import Array
+
+_ALTERNATIVES = {
+    "KNeighborsClassifier": "KNeighborsRegressor",
+    "RadiusNeighborsClassifier": "RadiusNeighborsRegressor",
+    "GaussianProcessClassifier": "GaussianProcessRegressor",
+    "LinearDiscriminantAnalysis": "LinearRegression or LogisticRegression",
+    "QuadraticDiscriminantAnalysis": "LinearRegression or LogisticRegression on PolynomialFeatures",
+    "RidgeClassifier": "Ridge",
+    "LinearSVC": "LinearSVR or LogisticRegression",
+    "SVC": "SVR",
+    "NuSVC": "NuSVR",
+}
+
+
+def check_student(student: Any) -> None:
+    """Refuse a student that cannot learn soft labels, before the teacher is fitted."""
+    last = final_step(student)
+    steps = student.steps if isinstance(student, Pipeline) else []
+    if any(hasattr(step, "fit_resample") for _, step in steps):
+        reason = "a sampler in its Pipeline would part the rows from their soft labels"
+    elif isinstance(last, FrozenEstimator):
+        reason = "it is frozen"
+    elif hasattr(last, "fit_soft_labels") or is_regressor(last):
+        return
+    elif not takes(last, "sample_weight"):
+        reason = "it takes no sample weights"
+    elif not hasattr(last, "predict_proba") or isinstance(last, SVC | NuSVC):
+        reason = "its loss is not one of probabilities"
+    elif "cv" in last.get_params(deep=False):
+        reason = "its own folds would split the weighted copies of a row"
+    else:
+        return
+    name = type(last).__name__
+    other = _ALTERNATIVES.get(name, "LogisticRegression or HistGradientBoostingClassifier")
+    raise TypeError(f"{name} cannot learn soft labels here: {reason}. Use {other} as the student.")
+
+
+def fit_student(
+    student: Any, X: Any, labels: Array, classes: Array, targets: Array, weights: Array | None
+) -> Any:
+    """Fit the student to targets[row, class], and return it."""
+    if isinstance(student, Pipeline):
+        # Supervised encoders need the original rows and their real labels.
+        if len(student) > 1:
+            head = student[:-1]
+            X = head.fit_transform(X, classes[labels])
+            student.steps[:-1] = head.steps
+        name, last = student.steps[-1]
+        student.steps[-1] = name, fit_student(last, X, labels, classes, targets, weights)
+        return student
+    if hasattr(student, "fit_soft_labels"):
+        return student.fit_soft_labels(X, targets, classes=classes, sample_weight=weights)
+    if not is_regressor(student):
+        return fit_on_copies(student, X, labels, classes, targets, weights)
+    if len(classes) == 2:
+        return fit_with(student, X, targets[:, 1], weights)
+    if not get_tags(student).target_tags.multi_output:
+        student = MultiOutputRegressor(student)
+    return fit_with(student, X, targets, weights)
+
+
+def student_probabilities(student: Any, X: Any, classes: Array) -> Array:
+    """Return the student's probabilities of `classes`."""
+    if not is_regressor(student):
+        return aligned(student.predict_proba(X), student.classes_, classes)
+    values = np.asarray(student.predict(X), dtype=float)
+    if len(classes) == 2:
+        values = values.ravel().clip(0, 1)
+        return np.column_stack([1 - values, values])
+    values = values.clip(np.finfo(float).eps)
+    return values / values.sum(axis=1, keepdims=True)

@@ -1,0 +1,1 @@
+"""What the estimators share: handling X, and fitting the estimators that they hold."""

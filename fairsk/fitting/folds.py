@@ -1,0 +1,35 @@
+"""Folds that share out every (label, group) cell evenly."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from fairsk.fitting.inner import fold_count
+from fairsk.inputs.columns import Array
+from fairsk.inputs.sampling import random_stream
+
+Splits = list[tuple[Array, Array]]
+
+
+def deal(cells: Array, n_splits: int, rng: np.random.Generator | None) -> Splits:
+    """Deal the rows out in turn, cell after cell, which works for cells of any size."""
+    if len(cells) < n_splits:
+        raise ValueError(f"Cannot make {n_splits} folds from n_samples={len(cells)}.")
+    order = np.arange(len(cells)) if rng is None else rng.permutation(len(cells))
+    order = order[np.argsort(cells[order], kind="stable")]
+    folds = np.empty(len(cells), dtype=np.min_scalar_type(n_splits))
+    for fold in range(n_splits):
+        folds[order[fold::n_splits]] = fold
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_splits)]
+
+
+def cross_fitting_splits(cv: Any, X: Any, y: Array, cells: Array, random_state: Any) -> Splits:
+    """Return splits in which each row is held out exactly once."""
+    if (n_splits := fold_count(cv)) is not None:
+        return deal(cells, n_splits, random_stream(random_state, "folds"))
+    splits = list(check_cv(cv, y, classifier=True).split(X, y))
+    held_out = np.concatenate([test for _, test in splits])
+    if not np.array_equal(np.sort(held_out), np.arange(len(y))):
+        raise ValueError("cv must hold out each row exactly once, as KFold does.")
+    return splits

@@ -1,0 +1,9 @@
+"""Networks, on skorch and torch."""
+
+try:
+    import skorch  # noqa: F401
+    import torch  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        'This needs torch and skorch. In a clone of fairsk, run: pip install ".[neural]"'
+    ) from error
