@@ -1,0 +1,50 @@
+"""Measure and reduce unfairness when groups are missing, noisy or a proxy, or labels are biased."""
+
+from fairsk.distill.classifier import FairDistillClassifier
+from fairsk.exceptions import NoiseModelWarning
+from fairsk.fitting.encoder import TableEncoder
+from fairsk.inject.corrupt import corrupt_groups, corrupt_labels
+from fairsk.inject.groups import GroupMasker, GroupNoiseInjector
+from fairsk.inject.labels import LabelNoiseClassifier, LabelNoiseSampler
+from fairsk.metrics import (
+    demographic_parity_gap,
+    disparate_impact_ratio,
+    equal_opportunity_gap,
+    equalized_odds_gap,
+    predictive_parity_gap,
+    worst_group_accuracy,
+)
+from fairsk.model_selection.budget import best_within
+from fairsk.model_selection.scorer import NoisyGroupFairnessScorer
+from fairsk.model_selection.splitter import LabelGroupKFold
+from fairsk.noise.group import GroupNoise
+from fairsk.noise.label import LabelNoise
+from fairsk.noise.proxy import GroupProbabilities
+from fairsk.noise.ranges import NoiseRange
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "FairDistillClassifier",
+    "GroupMasker",
+    "GroupNoise",
+    "GroupNoiseInjector",
+    "GroupProbabilities",
+    "LabelGroupKFold",
+    "LabelNoise",
+    "LabelNoiseClassifier",
+    "LabelNoiseSampler",
+    "NoiseModelWarning",
+    "NoiseRange",
+    "NoisyGroupFairnessScorer",
+    "TableEncoder",
+    "best_within",
+    "corrupt_groups",
+    "corrupt_labels",
+    "demographic_parity_gap",
+    "disparate_impact_ratio",
+    "equal_opportunity_gap",
+    "equalized_odds_gap",
+    "predictive_parity_gap",
+    "worst_group_accuracy",
+]

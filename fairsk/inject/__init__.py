@@ -1,0 +1,1 @@
+"""Adding known noise to training data, to study robustness."""

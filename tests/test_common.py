@@ -1,0 +1,65 @@
+"""scikit-learn's own checks, over every estimator."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fairsk import (
+    FairDistillClassifier,
+    GroupMasker,
+    GroupNoiseInjector,
+    LabelNoiseClassifier,
+    LabelNoiseSampler,
+    TableEncoder,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+EXACT = LogisticRegression(solver="newton-cholesky", tol=1e-10)
+TRAINING_ONLY = dict.fromkeys(
+    ["check_transformer_general", "check_transformer_data_not_an_array"],
+    "fit_transform changes the data and transform does not",
+)
+RANDOM = {"check_sample_weight_equivalence_on_dense_data": "random draws go by row, not by weight"}
+RANDOM_SPARSE = {**RANDOM, "check_sample_weight_equivalence_on_sparse_data": "as for dense data"}
+
+
+class AnyColumn:
+    """The checks' columns are continuous, so this puts their rows in two groups by turns."""
+
+    def _corrupt(self, columns, y):
+        return super()._corrupt([np.arange(len(columns[0])) % 2], y)
+
+
+class Injector(AnyColumn, GroupNoiseInjector):
+    pass
+
+
+class Masker(AnyColumn, GroupMasker):
+    pass
+
+
+CASES = [
+    (FairDistillClassifier(EXACT, EXACT), {}),
+    (FairDistillClassifier(EXACT, EXACT, soft_label="linear"), {}),
+    (FairDistillClassifier(random_state=0), RANDOM),
+    (LabelNoiseClassifier(EXACT, 0.0), {}),
+    (LabelNoiseClassifier(EXACT, 0.05, random_state=0), RANDOM_SPARSE),
+    (LabelNoiseSampler(), {}),
+    (Injector(0, 0.0), {}),
+    (Injector(0, 0.5), TRAINING_ONLY),
+    (Masker(0, 0.0), {}),
+    (Masker(0, 0.5), TRAINING_ONLY),
+    (TableEncoder(), {}),
+    (TableEncoder("onehot"), {}),
+]
+
+
+@parametrize_with_checks(
+    [estimator for estimator, _ in CASES],
+    expected_failed_checks=lambda given: next(f for e, f in CASES if repr(e) == repr(given)),
+    xfail_strict=True,
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
