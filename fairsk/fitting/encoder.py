@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fairsk.inputs.columns import Array, as_floats, plain, raw_codes, spelling, split_columns
+from fairsk.inputs.columns import Array, as_floats, plain, spelling, split_columns
+from fairsk.inputs.factorizing import raw_codes
 from fairsk.inputs.frames import read_table
 from fairsk.inputs.values import read_option
 

@@ -18,7 +18,7 @@ class Corruption(NamedTuple):
     """New values by column, as `rewrite` takes them, and the share changed of each true value."""
 
     changes: dict[int, tuple[Array, Coded]]
-    rates: dict[Any, float]
+    rates: dict[Any, Any]
 
 
 def corrupt_groups(groups: Any, noise: Any, *, y: Any = None, random_state: Any = None) -> Any:

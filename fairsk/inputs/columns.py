@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fairsk.inputs.factorizing import HEAD, raw_codes
+
 Array = NDArray[Any]
 
-_HEAD = 4096
+_INDEXED = pd.Series, pd.DataFrame
 _UNKNOWN_TEXT = ("", "nan", "NaN", "<NA>")  # what numpy and pandas print for a missing value
 
 
@@ -24,7 +26,7 @@ class Coded(NamedTuple):
 
 def split_columns(data: Any, name: str) -> list[Any]:
     """Return one-dimensional arrays or series, one for each column of `data`."""
-    if isinstance(data, pd.Series):
+    if (type(data) is np.ndarray and data.ndim == 1) or isinstance(data, pd.Series):
         return [data]
     if isinstance(data, pd.DataFrame):
         return [column for _, column in data.items()]
@@ -81,7 +83,7 @@ def check_rows(**inputs: Any) -> None:
     for name, data in inputs.items():
         if data is None:
             continue
-        length = data.shape[0] if sparse.issparse(data) else len(data)
+        length = data.shape[0] if getattr(data, "ndim", 1) > 1 else len(data)
         if n_rows is None:
             first, n_rows = name, length
         elif length != n_rows:
@@ -89,7 +91,7 @@ def check_rows(**inputs: Any) -> None:
                 f"Found inconsistent numbers of samples: {first} has {n_rows} rows "
                 f"and {name} has {length}."
             )
-        if isinstance(data, pd.Series | pd.DataFrame):
+        if isinstance(data, _INDEXED):
             for other, index in indexed:
                 if not index.equals(data.index) and index.isin(data.index).all():
                     raise ValueError(
@@ -106,8 +108,8 @@ def factorize(column: Any, name: str, limit: int) -> Coded:
 
     Past `limit` distinct values the result is only fit for an error message.
     """
-    if len(column) > 8 * _HEAD:
-        head = column.iloc[:_HEAD] if isinstance(column, pd.Series) else column[:_HEAD]
+    if len(column) > 8 * HEAD:
+        head = column.iloc[:HEAD] if isinstance(column, pd.Series) else column[:HEAD]
         if len((sample := factorize(head, name, limit)).values) > limit:
             return sample
     codes, found = raw_codes(column)
@@ -129,6 +131,8 @@ def recode(coded: Coded, values: tuple[Any, ...]) -> Coded:
 
 def plain(value: Any) -> Any:
     """Return the built-in Python form of a value, or None if it means unknown."""
+    if type(value) is int or value is None:
+        return value
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
     elif isinstance(value, np.generic):
@@ -176,47 +180,6 @@ def show(values: Iterable[Any]) -> str:
     listed = list(values)
     more = f", ... {len(listed) - 12} more" if len(listed) > 12 else ""
     return f"[{', '.join(map(repr, listed[:12]))}{more}]"
-
-
-def raw_codes(column: Any) -> tuple[Array, Sequence[Any]]:
-    """Return codes and the values as found, by the quickest way for the container."""
-    if isinstance(column, pd.Series):
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            codes, used = raw_codes(column.array.codes)
-            categories = [*column.array.categories.tolist(), None]
-            return codes, [categories[code] for code in used]
-        if isinstance(column.dtype, np.dtype):
-            column = column.to_numpy()
-    elif isinstance(column, nw.Series):
-        if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
-            text = column.cast(nw.String).fill_null("")
-            found = text.unique().to_list()
-            numbered = text.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
-            return numbered.to_numpy(), found
-        column = column.to_numpy()
-    if isinstance(column, np.ndarray) and column.dtype.kind in "biu" and len(column):
-        low, high = int(np.minimum.reduce(column)), int(np.maximum.reduce(column))
-        if high - low < _HEAD:
-            return _narrow_codes(column, low, high)
-    try:
-        codes, uniques = pd.factorize(column)
-    except TypeError:
-        raise TypeError("Each value in the argument must be a string or a number.") from None
-    return codes, [*uniques, None]  # missing values have code -1, the last entry
-
-
-def _narrow_codes(column: Array, low: int, high: int) -> tuple[Array, Sequence[Any]]:
-    """Code integers of a narrow range by subtraction, which needs no hashing."""
-    is_bool = column.dtype.kind == "b"
-    codes = column.astype(np.uint8 if high - low < 255 else np.uint16)
-    if low:
-        codes -= np.asarray(low % 65536).astype(codes.dtype)  # wraps as the cast above did
-    values = range(low, high + 1)
-    if is_bool:
-        return codes, [bool(value) for value in values]
-    if len(values) <= 2 or np.count_nonzero(np.bincount(codes[:_HEAD])) == len(values):
-        return codes, values
-    return codes, [value if n else None for value, n in zip(values, np.bincount(codes))]
 
 
 def _translate(codes: Array, found: Sequence[Any], values: tuple[Any, ...]) -> Array:

@@ -58,6 +58,17 @@ def cell_index(codes: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
     return index
 
 
+def count_cells(cells: Any, size: int, weights: Any = None) -> Any:
+    """Return each cell's number of rows, or their total weight, as floats."""
+    if weights is not None or cells.dtype != np.uint8 or len(cells) < 100_000:
+        return np.bincount(cells, weights, size).astype(float, copy=False)
+    # Read as one 16-bit number, two rows are counted at a time.
+    even = len(cells) // 2 * 2
+    pairs = np.bincount(cells[:even].view(np.uint16), minlength=256 * size).reshape(size, 256)
+    rest = np.bincount(cells[even:], minlength=size)
+    return (pairs.sum(axis=1) + pairs.sum(axis=0)[:size] + rest).astype(float)
+
+
 def check_group_count(n_groups: int, name: str = "sensitive_features") -> None:
     """Refuse more groups than the limit."""
     if n_groups > MAX_GROUPS:

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fairsk.inputs.columns import (
     Array,
     Coded,
@@ -38,7 +36,7 @@ def encode_label_column(column: Any, name: str) -> Coded:
         )
     if len(coded.values) > MAX_CLASSES:
         raise ValueError(f"{name} has more than the limit of {MAX_CLASSES} classes.")
-    if np.maximum.reduce(coded.codes) == len(coded.values):
+    if coded.codes[coded.codes.argmax()] == len(coded.values):
         raise ValueError(f"{name} has missing labels (NaN, None or blank). Drop those rows.")
     return coded
 

@@ -29,6 +29,7 @@ class Estimates:
 
     def __init__(self, tally: Tally, spec: NoiseSpec, plans: list[Plan] | None = None) -> None:
         self.tally, self.spec = tally, spec
+        self.can_be_negative = bool(spec.group or spec.label or spec.proxy)
         tables = tally.estimates or {"": tally.counts}
         self.readings = [
             Reading(table, plan, tally.covariances.get(method))
@@ -45,7 +46,7 @@ class Estimates:
             tables = []
             for table, plan, _ in self.readings:
                 true = plan.correct(table, by_label=by_label)
-                if plan.parts or self.tally.estimates:
+                if self.can_be_negative:
                     true = np.where(np.abs(true) < 1e-13 * table.sum(), 0, true)  # rounding
                 tables.append(true)
             self._corrected[by_label] = tables
@@ -79,7 +80,7 @@ class Estimates:
                 table = table[..., groups]
             rates = [shown_rate(rate, table, compared) for rate in metric.rates]
             values.append(metric.value(rates))
-            if warn and (math.isnan(values[-1]) or table.min() < 0):
+            if warn and (math.isnan(values[-1]) or (self.can_be_negative and table.min() < 0)):
                 self._explain(metric, rates, table, groups, values[-1])
         return values[0] if len(values) == 1 else metric.least_fair(values)
 
@@ -124,7 +125,7 @@ class Estimates:
 def shown_rate(rate: str, table: Array, compared: tuple[int, ...]) -> Array:
     """Return a rate[class, group] with negative cells set to zero; NaN for an empty group."""
     hits, total = rate_parts(rate, table, compared)
-    if table.min() < 0:
+    if table.item(table.argmin()) < 0:
         hits, clipped = rate_parts(rate, np.maximum(table, 0), compared)
         total = np.where(total > 0, clipped, 0)
     return divide(hits, total)

@@ -108,7 +108,7 @@ class Intervals:
         chosen = np.arange(n_tests)
         if n_tests > _MOST_CONTRASTS:
             z = ndtri(1 - self.risk / (2 * n_tests))
-            picks = [_screen(*reading, first, second, contrast, z) for reading in readings]
+            picks = [_screen(value, draws, first, second, contrast, z) for value, draws in readings]
             chosen = np.unique(picks)
         axis, pair = np.divmod(chosen, len(first))
         contrasts = [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairsk.inputs.columns import Array, Coded, check_rows, one_column, split_columns
-from fairsk.inputs.groups import cell_index
+from fairsk.inputs.groups import cell_index, count_cells
 from fairsk.inputs.labels import Labels, encode_labels
 from fairsk.inputs.probabilities import read_memberships
 from fairsk.inputs.values import read_weights
@@ -90,8 +90,7 @@ def tally_groups(
     cells = cell_index((labels.true, labels.predicted, groups.codes), shape)
 
     def add_up(values: Array | None) -> Array:
-        sums = np.bincount(cells, values, minlength=shape[0] * shape[1] * shape[2])
-        return sums.reshape(shape).astype(float, copy=False)
+        return count_cells(cells, shape[0] * shape[1] * shape[2], values).reshape(shape)
 
     table = add_up(repeats if weights is None else weights)
     basics = labels.classes, labels.positive, groups.values, table[..., :-1], table[..., -1]

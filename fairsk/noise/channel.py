@@ -80,7 +80,8 @@ class Plan:
             return self.channel(table.sum(axis=-2)).invert(table) if self.parts else table
         if all(rates.matrix.shape[-3] == 1 for rates in self.group):
             # Lemma 2: the labels drop out, so their noise must not cost even a rounding error.
-            return Plan(self.group).correct(table.sum(axis=-3, keepdims=True))
+            summed = table.sum(axis=-3, keepdims=True)
+            return Plan(self.group).correct(summed) if self.group else summed
         return self.correct(table).sum(axis=-3, keepdims=True)
 
     def channel(self, observed: Array) -> Channel:

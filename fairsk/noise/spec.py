@@ -104,6 +104,7 @@ class NoiseSpec:
 
 
 _NO_NOISE = NoiseSpec()
+_ZERO = ((GroupNoise(0.0),),)
 
 
 def read_noise(group_noise: Any = None, label_noise: Any = None) -> NoiseSpec:
@@ -123,7 +124,7 @@ def read_noise(group_noise: Any = None, label_noise: Any = None) -> NoiseSpec:
     if len(group) > 1 and any(len(ends) > 1 for ends in group):
         raise ValueError("A NoiseRange is for a single group column. Join the columns into one.")
     # Zero noise that names nothing is no noise, however many columns there are.
-    return NoiseSpec(label=label) if group == ((GroupNoise(0.0),),) else spec
+    return NoiseSpec(label=label) if group == _ZERO else spec
 
 
 def _read_ends(noise: Any, kind: type[GroupNoise | LabelNoise], name: str) -> Ends:

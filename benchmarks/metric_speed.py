@@ -1,0 +1,58 @@
+"""One demographic-parity gap, against fairlearn, OxonFair and a bare bincount."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from fairlearn.metrics import demographic_parity_difference
+from oxonfair import group_metrics
+
+from benchmarks.harness import duration, options, seconds, table
+from fairsk import demographic_parity_gap
+
+
+def main():
+    args, rows = options(__doc__), []
+    for n in (1000, 1_000_000):
+        y, predicted, codes = np.random.default_rng(0).integers(0, 2, (3, n))
+        words = np.array(["Female", "Male"])[codes]
+        floor = seconds(partial(np.bincount, 4 * y + 2 * predicted + codes))
+        containers = {
+            "integers": codes,
+            "pandas strings": pd.Series(words),
+            "object array": words.astype(object),
+            "NumPy strings": words,
+            "polars strings": pl.Series(words),
+        }
+        for name, groups in containers.items():
+            ours = partial(demographic_parity_gap, y, predicted, sensitive_features=groups)
+            peers = (
+                partial(group_metrics.pos_pred_rate.max_diff, y, predicted, np.asarray(groups)),
+                partial(
+                    demographic_parity_difference,
+                    y,
+                    predicted,
+                    sensitive_features=np.asarray(groups),
+                ),
+            )
+            np.testing.assert_allclose(np.ravel(peers[0]())[0], ours(), atol=1e-5)
+            time, noisy = seconds(ours), seconds(partial(ours, group_noise=0.2))
+            ratios = [f"{seconds(peer) / time:,.1f}x" for peer in peers]
+            rows.append(
+                [f"{n:,}", name, duration(time), duration(noisy), *ratios, f"{time / floor:.1f}"]
+            )
+    header = [
+        "Rows",
+        "Groups",
+        "Time",
+        "With correction",
+        "Faster than OxonFair",
+        "Faster than fairlearn",
+        "In bincounts",
+    ]
+    table("metric-speed", header, rows, args.record)
+
+
+if __name__ == "__main__":
+    main()

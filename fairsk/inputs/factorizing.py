@@ -1,0 +1,76 @@
+"""Numbering a column's distinct values, by the quickest way for its container and dtype."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+HEAD = 4096
+
+Numbered = tuple[NDArray[Any], Sequence[Any]]
+
+
+def raw_codes(column: Any) -> Numbered:
+    """Return codes and the values as found. A `range` of values means that none needs cleaning."""
+    if isinstance(column, pd.Series):
+        if isinstance(array := column.array, pd.Categorical):
+            codes, used = raw_codes(array.codes)
+            categories = [*array.categories.tolist(), None]
+            return codes, [None if code is None else categories[code] for code in used]
+        column = column.to_numpy() if isinstance(column.dtype, np.dtype) else array
+    elif isinstance(column, nw.Series):
+        if len(column) > HEAD and column.dtype in (nw.String, nw.Categorical, nw.Enum):
+            text = column.cast(nw.String).fill_null("")
+            found = text.unique().to_list()
+            numbered = text.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
+            return numbered.to_numpy(), found
+        column = np.asarray(column.to_native())
+    if isinstance(column, np.ndarray) and len(column):
+        if column.dtype.kind in "biu" and (narrow := _narrow_integers(column)):
+            return narrow
+        if column.dtype.kind == "U":
+            return _fixed_width_text(column)
+    try:
+        codes, uniques = (
+            pd.factorize(column) if isinstance(column, np.ndarray) else column.factorize()
+        )
+    except TypeError:
+        raise TypeError("Each value in the argument must be a string or a number.") from None
+    return codes, [*uniques, None]  # missing values have code -1, the last entry
+
+
+def _narrow_integers(column: NDArray[Any]) -> Numbered | None:
+    """Code integers of a narrow range by subtraction, which needs no hashing."""
+    is_bool = column.dtype.kind == "b"
+    if len(column) > HEAD and 0 <= np.bitwise_or.reduce(column) < 255:
+        column = column.astype(np.uint8)  # one pass has shown that this loses nothing
+    low, high = column.item(column.argmin()), column.item(column.argmax())
+    if high - low >= HEAD:
+        return None
+    codes: NDArray[Any] = column.astype(np.uint8 if high - low < 255 else np.uint16)
+    if low:
+        codes -= np.asarray(low % 65536).astype(codes.dtype)  # wraps as the cast above did
+    values = range(low, high + 1)
+    if is_bool:
+        return codes, [bool(value) for value in values]
+    if len(values) <= 2 or np.count_nonzero(np.bincount(codes[: 8 * HEAD])) == len(values):
+        return codes, values
+    return codes, [value if n else None for value, n in zip(values, np.bincount(codes))]
+
+
+def _fixed_width_text(column: NDArray[Any]) -> Numbered:
+    """Code NumPy strings by a 64-bit hash, several times quicker than making objects of them."""
+    letters = np.ascontiguousarray(column).view(np.uint32).reshape(len(column), -1)
+    codes, hashes = pd.factorize(np.einsum("ij,j->i", letters, _multipliers(letters.shape[1])))
+    example = np.empty(len(hashes), dtype=np.intp)
+    example[codes] = np.arange(len(codes))
+    return codes, column[example].tolist()
+
+
+@functools.lru_cache(maxsize=32)
+def _multipliers(count: int) -> NDArray[np.uint64]:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)
