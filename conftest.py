@@ -1,6 +1,7 @@
 """Settings and fixtures for the tests and the docstring examples."""
 
 import os
+import sys
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 # The test workers share the cores; threads within them would only wait for each other.
@@ -8,6 +9,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
 import sklearn
+from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
 
 from fairsk.datasets import load_adult, make_biased_classification
@@ -45,3 +47,23 @@ def adult():
     """A sample of Adult as a raw frame with its sex column, and the labels."""
     data = load_adult()
     return data.data.assign(sex=data.sensitive["sex"]).iloc[:4000], data.target.iloc[:4000]
+
+
+@pytest.fixture(scope="session")
+def dask_cluster():
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(host="127.0.0.1", **options) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def dask_client(dask_cluster):
+    with Client(dask_cluster) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

@@ -21,11 +21,17 @@ from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
 from fairsk.noise.proxy import GroupProbabilities
 from fairsk.noise.ranges import NoiseRange
+from fairsk.report.anchors import anchor_noise_range
+from fairsk.report.audit import audit
+from fairsk.report.frames import audit_frame
+from fairsk.report.report import FairnessReport
+from fairsk.report.sensitivity import SensitivityCurve
 
 __version__ = "0.1.0"
 
 __all__ = [
     "FairDistillClassifier",
+    "FairnessReport",
     "GroupMasker",
     "GroupNoise",
     "GroupNoiseInjector",
@@ -37,7 +43,11 @@ __all__ = [
     "NoiseModelWarning",
     "NoiseRange",
     "NoisyGroupFairnessScorer",
+    "SensitivityCurve",
     "TableEncoder",
+    "anchor_noise_range",
+    "audit",
+    "audit_frame",
     "best_within",
     "corrupt_groups",
     "corrupt_labels",

@@ -25,9 +25,12 @@ def deal(cells: Array, n_splits: int, rng: np.random.Generator | None) -> Splits
 
 
 def cross_fitting_splits(cv: Any, X: Any, y: Array, cells: Array, random_state: Any) -> Splits:
-    """Return splits in which each row is held out exactly once."""
+    """Return splits in which each row is held out exactly once.
+
+    Without a seed they are still always the same, so that cached fits are found again.
+    """
     if (n_splits := fold_count(cv)) is not None:
-        return deal(cells, n_splits, random_stream(random_state, "folds"))
+        return deal(cells, n_splits, random_stream(random_state or 0, "folds"))
     splits = list(check_cv(cv, y, classifier=True).split(X, y))
     held_out = np.concatenate([test for _, test in splits])
     if not np.array_equal(np.sort(held_out), np.arange(len(y))):

@@ -29,12 +29,13 @@ class Estimates:
 
     def __init__(self, tally: Tally, spec: NoiseSpec, plans: list[Plan] | None = None) -> None:
         self.tally, self.spec = tally, spec
-        self.can_be_negative = bool(spec.group or spec.label or spec.proxy)
+        plans = plans or spec.plans(tally.classes, tally.groups)
+        self.can_be_negative = bool(plans[0].parts or tally.estimates)
         tables = tally.estimates or {"": tally.counts}
         self.readings = [
             Reading(table, plan, tally.covariances.get(method))
             for method, table in tables.items()
-            for plan in plans or spec.plans(tally.classes, tally.groups)
+            for plan in plans
         ]
         # A group that only the noise model names shapes the matrix, but is not compared.
         self.present = self.readings[0].table.sum(axis=(0, 1)).nonzero()[0]

@@ -1,0 +1,6 @@
+"""Displays in scikit-learn's manner. Drawing them needs matplotlib."""
+
+from fairsk.plot.audits import GapDisplay, GroupRatesDisplay, SensitivityDisplay
+from fairsk.plot.tradeoff import TradeoffDisplay
+
+__all__ = ["GapDisplay", "GroupRatesDisplay", "SensitivityDisplay", "TradeoffDisplay"]

@@ -1,0 +1,1 @@
+"""Audits, and the report that they give."""

@@ -1,0 +1,75 @@
+"""The audit of predictions in memory."""
+
+from typing import Any
+
+from fairsk.metrics.functions import with_metric_parameters
+from fairsk.metrics.tally import tally_rows
+from fairsk.noise.spec import read_noise
+from fairsk.report.report import FairnessReport
+from fairsk.report.settings import read_settings
+
+
+@with_metric_parameters
+def audit(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    group_noise: Any = None,
+    label_noise: Any = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    weight_kind: str = "survey",
+    reference_group: Any = None,
+    confidence_level: float = 0.95,
+    random_state: Any = 0,
+) -> FairnessReport:
+    """Measure every gap on the true groups and labels, with intervals and bounds.
+
+    **The correction assumes that the model did not use the noisy column.** Where it may
+    have, rely on the report's ``bounds``, which do not assume that.
+
+    Parameters
+    ----------
+    {parameters}
+    weight_kind : {"survey", "counts"}, default="survey"
+        What ``sample_weight`` is. Survey weights say whom a row represents, and their scale
+        does not matter. Counts say how many identical rows were seen, and narrow the intervals.
+    reference_group : group name, default=None
+        The group that impact ratios compare with; by default the one selected most often.
+    confidence_level : float, default=0.95
+        The intervals' coverage.
+    random_state : int or RandomState, default=0
+        Seeds the random tables behind the intervals.
+
+    Returns
+    -------
+    FairnessReport
+
+    Examples
+    --------
+    >>> from fairsk import audit, corrupt_groups
+    >>> from fairsk.datasets import make_biased_classification
+    >>> X, y, groups = make_biased_classification(20_000, random_state=0)
+    >>> noisy = corrupt_groups(groups, 0.2, random_state=0)
+    >>> report = audit(y, y, sensitive_features=noisy, group_noise=0.2)
+    >>> round(report.observed_gap("demographic_parity"), 1)
+    0.3
+    >>> low, high = report.interval("demographic_parity")
+    >>> low < 0.5 < high
+    True
+    """
+    weights = None if sample_weight is None else weight_kind
+    settings = read_settings(
+        group_noise, label_noise, weights, reference_group, confidence_level, random_state
+    )
+    tally = tally_rows(
+        y_true,
+        y_pred,
+        sensitive_features,
+        read_noise(group_noise, label_noise),
+        pos_label,
+        sample_weight,
+        weight_kind=weight_kind,
+    )
+    return FairnessReport(tally, settings)

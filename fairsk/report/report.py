@@ -1,0 +1,251 @@
+"""The result of an audit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import pandas as pd
+
+from fairsk.inputs.columns import show
+from fairsk.metrics.bounds import Bounds
+from fairsk.metrics.definitions import METRICS, find_metric
+from fairsk.metrics.estimates import Estimates
+from fairsk.metrics.intervals import Intervals
+from fairsk.metrics.tally import Tally
+from fairsk.noise.spec import read_noise
+from fairsk.report import drawing, pages, storage, wording
+from fairsk.report.group_table import as_frame, group_columns
+from fairsk.report.sensitivity import SensitivityCurve, sensitivity_curve
+from fairsk.report.settings import Settings
+
+
+class FairnessReport:
+    """Gaps, intervals, bounds and rates by group. Made by :func:`audit` or :func:`audit_frame`.
+
+    A ``metric`` is a function's name without ``_gap``, such as ``"equalized_odds"``;
+    ``"equalized_odds_max"`` is fairlearn's form. The report holds counts, and no rows.
+
+    Attributes
+    ----------
+    n_rows, n_unknown : int
+        All rows, and those among them whose group is unknown.
+    settings : Settings
+        The noise models and the other arguments of the audit.
+
+    Examples
+    --------
+    >>> from fairsk import FairnessReport, audit
+    >>> report = audit([1, 0, 1, 0, 1], [1, 1, 1, 0, 1], sensitive_features=[*"aabb", None])
+    >>> report.gap("demographic_parity"), report.n_unknown
+    (0.5, 1)
+    >>> report.by_group["selection_rate"].to_dict()
+    {'a': 1.0, 'b': 0.5}
+    >>> FairnessReport.from_json(report.to_json()).summary.equals(report.summary)
+    True
+    """
+
+    def __init__(
+        self, tally: Tally, settings: Settings, results: dict[str, Any] | None = None
+    ) -> None:
+        assert tally.n_rows is not None
+        self._tally, self.settings, self._results = tally, settings, results or {}
+        self.n_unknown = tally.n_unknown
+        self.n_rows = round(tally.n_rows.sum()) + tally.n_unknown
+        self._estimates = Estimates(tally, read_noise(settings.group_noise, settings.label_noise))
+        self._recorded = Estimates(replace(tally, estimates={}), read_noise())
+        self._intervals = Intervals(self._estimates, settings.confidence_level, settings.seed)
+        self._bounds = Bounds(self._estimates)
+        # Results are computed when asked for, but bad input must fail now.
+        self._estimates.compared(METRICS["equal_opportunity"])
+        self._estimates.corrected(by_label=True)
+        present = [tally.groups[position] for position in self._estimates.present]
+        if not present:
+            raise ValueError("No row with a known group has any weight.")
+        if settings.reference_group is not None and settings.reference_group not in present:
+            raise ValueError(
+                f"reference_group={settings.reference_group!r} is not one of {show(present)}."
+            )
+
+    def gap(self, metric: str, *, between: Any = None) -> float:
+        """Return the estimate on the true groups and labels.
+
+        Parameters
+        ----------
+        metric : str
+            The metric's name.
+        between : list, default=None
+            The groups to compare; by default all.
+
+        Returns
+        -------
+        float
+        """
+        return float(self._result("estimate", self._estimates.value, metric, between))
+
+    def observed_gap(self, metric: str, *, between: Any = None) -> float:
+        """Return the metric on the data as recorded; with probabilities, on the likeliest group.
+
+        The parameters are those of :meth:`gap`.
+        """
+        return float(self._result("observed", self._recorded.value, metric, between))
+
+    def interval(self, metric: str, *, between: Any = None) -> tuple[float, float]:
+        """Return ``(low, high)``: sampling error, if the report's assumptions hold.
+
+        The parameters are those of :meth:`gap`.
+        """
+        return tuple(self._result("interval", self._intervals.metric, metric, between))
+
+    def bounds(self, metric: str, *, between: Any = None) -> tuple[float, float]:
+        """Return ``(low, high)`` if the noise may depend on the prediction.
+
+        Unknown rows may belong to any group, and rates lie anywhere in a :class:`NoiseRange`.
+        Sampling error is left out. The parameters are those of :meth:`gap`.
+        """
+        return tuple(self._result("bounds", self._bounds.metric, metric, between))
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Every metric: observed, estimate, the interval's ends and the bounds."""
+        rows = {
+            name: [
+                self.observed_gap(name),
+                self.gap(name),
+                *self.interval(name),
+                *self.bounds(name),
+            ]
+            for name in METRICS
+        }
+        columns = ["observed", "estimate", "low", "high", "bound_low", "bound_high"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+    @property
+    def by_group(self) -> pd.DataFrame:
+        """Each group's recorded rows, estimated true size, corrected rates and impact ratio.
+
+        With more than two classes there is a row for each class against the rest. Where the
+        data has several readings, the rates are those with the widest parity gap.
+        """
+        return as_frame(self._groups(), "estimate")
+
+    @property
+    def by_group_interval(self) -> pd.DataFrame:
+        """Separate intervals for the rates of :attr:`by_group`, in columns (rate, low or high)."""
+        ends = {end: as_frame(self._groups(), end) for end in ("low", "high")}
+        return pd.concat(
+            {c: pd.DataFrame({e: ends[e][c] for e in ends}) for c in ends["low"]}, axis=1
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons not to trust the figures, gravest first."""
+        return list(
+            self._kept(
+                "warnings", lambda: wording.warnings(self._intervals, self.gap, self.interval)
+            )
+        )
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What the figures rest on, in plain words."""
+        return list(
+            self._kept("assumptions", lambda: wording.assumptions(self._estimates, self.settings))
+        )
+
+    def sensitivity(
+        self,
+        metric: str = "demographic_parity",
+        *,
+        limit: float | None = None,
+        noise: str = "group",
+        levels: Any = None,
+    ) -> SensitivityCurve:
+        """Return the metric as the assumed noise grows.
+
+        The report's own noise model keeps its pattern and is scaled, so that a level is its
+        largest flip rate. Without one, flips are uniform.
+
+        Parameters
+        ----------
+        metric : str, default="demographic_parity"
+            The metric's name.
+        limit : float, default=None
+            A ceiling on a gap, or a floor on the ratio or the accuracy.
+        noise : {"group", "label"}, default="group"
+            Which noise grows. The other stays as it is.
+        levels : array-like, default=None
+            Flip rates to try. The curve ends where the data rules them out.
+
+        Returns
+        -------
+        SensitivityCurve
+        """
+        return sensitivity_curve(self._estimates, self.settings, metric, limit, noise, levels)
+
+    def plot(self) -> Any:
+        """Draw the gaps and the selection rates, and return the matplotlib figure."""
+        return drawing.overview(self)
+
+    def to_html(self, *, title: str = "Fairness audit", limits: Any = None) -> str:
+        """Return one self-contained page, with its plots and explanations.
+
+        Parameters
+        ----------
+        title : str, default="Fairness audit"
+            The page's heading.
+        limits : dict, default=None
+            Limits by metric name, each of which gets a verdict. The four-fifths rule's floor
+            of 0.8 on ``"disparate_impact_ratio"`` is there unless replaced.
+
+        Returns
+        -------
+        str
+        """
+        return pages.page(self, title, {"disparate_impact_ratio": 0.8, **(limits or {})})
+
+    def to_json(self) -> str:
+        """Return the report as JSON: its format version, counts, settings and results."""
+        _ = self.summary, self.by_group, self.warnings, self.assumptions
+        return storage.dumps(self._tally, self.settings, self._results)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Open a stored report. Its figures are those that were stored, not computed anew.
+
+        Parameters
+        ----------
+        text : str
+            What :meth:`to_json` returned.
+
+        Returns
+        -------
+        FairnessReport
+        """
+        return cls(*storage.loads(text))
+
+    def __getstate__(self) -> dict[str, str]:
+        return {"json": storage.dumps(self._tally, self.settings, self._results)}
+
+    def __setstate__(self, state: dict[str, str]) -> None:
+        vars(self).update(vars(self.from_json(state["json"])))
+
+    def __repr__(self) -> str:
+        return pages.text(self)
+
+    def _repr_html_(self) -> str:
+        return pages.fragment(self)
+
+    def _result(self, kind: str, compute: Callable[..., Any], name: str, between: Any) -> Any:
+        metric = find_metric(name)
+        if between is not None:
+            return compute(metric, between)
+        return self._kept(f"{name} {kind}", lambda: compute(metric))
+
+    def _groups(self) -> dict[str, Any]:
+        reference = self.settings.reference_group
+        return self._kept("by_group", lambda: group_columns(self._intervals, reference))
+
+    def _kept(self, key: str, compute: Callable[[], Any]) -> Any:
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]

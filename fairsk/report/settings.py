@@ -1,0 +1,53 @@
+"""The choices behind an audit."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fairsk.inputs.columns import plain
+from fairsk.inputs.sampling import read_seed
+from fairsk.inputs.values import read_option, read_share
+from fairsk.noise.group import GroupNoise
+from fairsk.noise.label import LabelNoise
+
+
+class Settings(NamedTuple):
+    """An audit's arguments, other than its data. `weight_kind` is None without weights."""
+
+    group_noise: Any
+    label_noise: Any
+    weight_kind: str | None
+    reference_group: Any
+    confidence_level: float
+    seed: int
+
+
+def read_settings(
+    group_noise: Any,
+    label_noise: Any,
+    weight_kind: str | None,
+    reference_group: Any,
+    confidence_level: float,
+    random_state: Any,
+) -> Settings:
+    """Check an audit's arguments, and put them in forms that cannot change afterwards."""
+    if weight_kind is not None:
+        read_option(weight_kind, "weight_kind", ("survey", "counts"))
+    if not 0.5 <= (level := read_share(confidence_level, "confidence_level")) < 1:
+        raise ValueError(
+            f"confidence_level must be from 0.5 to below 1, such as 0.95, not {level}."
+        )
+    return Settings(
+        _as_model(group_noise, GroupNoise),
+        _as_model(label_noise, LabelNoise),
+        weight_kind,
+        plain(reference_group),
+        level,
+        read_seed(random_state),
+    )
+
+
+def _as_model(noise: Any, kind: type) -> Any:
+    if isinstance(noise, list | tuple):
+        return tuple(_as_model(part, kind) for part in noise)
+    return kind(noise) if isinstance(noise, numbers.Real | Mapping) else noise
