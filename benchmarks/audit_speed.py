@@ -1,6 +1,7 @@
 """A whole audit against fairlearn's bootstrap, and Parquet against each engine's bare GROUP BY."""
 
 import multiprocessing
+import os
 import resource
 import tempfile
 from functools import partial
@@ -71,6 +72,8 @@ def open_with(engine, folder):
         frame = dd.read_parquet(folder)
         return frame, lambda: frame.groupby(KEYS, dropna=False).size().compute()
     from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 
     local = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
     local = local.config("spark.driver.host", "127.0.0.1").config(

@@ -29,7 +29,7 @@ def compas(folder):
     frame = read(folder, "compas")
     frame = frame[frame["race"].isin(["African-American", "Caucasian"])].reset_index(drop=True)
     features = ["age", "age_cat", "juv_fel_count", "juv_misd_count", "juv_other_count"]
-    features += ["priors_count", "c_charge_degree"]
+    features += ["priors_count", "c_charge_degree", "c_charge_desc"]
     return frame[features], frame["two_year_recid"].to_numpy(), frame[["sex", "race"]]
 
 

@@ -1,13 +1,16 @@
 """Options, timing and tables for every benchmark."""
 
 import argparse
+import json
 import re
 import time
 from pathlib import Path
 
+import joblib
 import numpy as np
 
 DOCS = Path(__file__).parents[1] / "docs"
+CACHE = Path(__file__).parent / ".cache"
 
 
 def options(description, **extra):
@@ -56,3 +59,19 @@ def table(name, header, rows, record):
     (page,) = [p for p in DOCS.rglob("*.md") if marked.search(p.read_text(encoding="utf-8"))]
     content = marked.sub(lambda m: f"{m[1]}\n{text}\n\n{m[2]}", page.read_text(encoding="utf-8"))
     page.write_text(content, encoding="utf-8")
+
+
+def resumable(function):
+    """Keep each result on disk, so that a stopped run resumes. Delete .cache to start afresh."""
+
+    def cached(*args):
+        key = joblib.hash([str(arg) for arg in args if not isinstance(arg, Path)])
+        path = CACHE / function.__name__ / f"{key}.json"
+        if not path.exists():
+            text = json.dumps(function(*args))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".part").write_text(text)
+            path.with_suffix(".part").replace(path)
+        return json.loads(path.read_text())
+
+    return cached

@@ -1,7 +1,8 @@
 """Measure and reduce unfairness when groups are missing, noisy or a proxy, or labels are biased."""
 
+from fairsk.constrained.classifier import NoiseAwareFairClassifier
 from fairsk.distill.classifier import FairDistillClassifier
-from fairsk.exceptions import NoiseModelWarning
+from fairsk.exceptions import BudgetWarning, NoiseModelWarning
 from fairsk.fitting.encoder import TableEncoder
 from fairsk.inject.corrupt import corrupt_groups, corrupt_labels
 from fairsk.inject.groups import GroupMasker, GroupNoiseInjector
@@ -30,6 +31,7 @@ from fairsk.report.sensitivity import SensitivityCurve
 __version__ = "0.1.0"
 
 __all__ = [
+    "BudgetWarning",
     "FairDistillClassifier",
     "FairnessReport",
     "GroupMasker",
@@ -40,6 +42,7 @@ __all__ = [
     "LabelNoise",
     "LabelNoiseClassifier",
     "LabelNoiseSampler",
+    "NoiseAwareFairClassifier",
     "NoiseModelWarning",
     "NoiseRange",
     "NoisyGroupFairnessScorer",

@@ -10,3 +10,14 @@ class NoiseModelWarning(UserWarning):
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("error", NoiseModelWarning)
     """
+
+
+class BudgetWarning(UserWarning):
+    """A fairness budget cost most of a model's skill, or was not met on held-out rows.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", BudgetWarning)
+    """

@@ -11,6 +11,7 @@ from fairsk import (
     GroupNoiseInjector,
     LabelNoiseClassifier,
     LabelNoiseSampler,
+    NoiseAwareFairClassifier,
     TableEncoder,
 )
 
@@ -40,7 +41,27 @@ class Masker(AnyColumn, GroupMasker):
     pass
 
 
+class WithGroups:
+    """The checks pass no groups, so this makes up two that share each class evenly."""
+
+    def fit(self, X, y, sample_weight=None):
+        groups = None
+        if y is not None and np.asarray(y).ndim:
+            first = (
+                np.asarray(y).reshape(len(np.asarray(y)), -1)[:, 0] if np.asarray(y).size else []
+            )
+            groups = np.argsort(np.argsort(np.asarray(first, dtype=str), kind="stable")) % 2
+        return super().fit(X, y, sensitive_features=groups, sample_weight=sample_weight)
+
+
+class Constrained(WithGroups, NoiseAwareFairClassifier):
+    pass
+
+
 CASES = [
+    (NoiseAwareFairClassifier(EXACT, constraint=None), {}),
+    (NoiseAwareFairClassifier(constraint=None), RANDOM),
+    (Constrained(EXACT, constraint="demographic_parity", max_gap=0.2), RANDOM_SPARSE),
     (FairDistillClassifier(EXACT, EXACT), {}),
     (FairDistillClassifier(EXACT, EXACT, soft_label="linear"), {}),
     (FairDistillClassifier(random_state=0), RANDOM),

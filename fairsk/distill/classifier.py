@@ -24,7 +24,7 @@ from fairsk.fitting.inner import (
     seeded,
     takes,
 )
-from fairsk.inputs.columns import Array, split_columns
+from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import as_table, group_source
 from fairsk.inputs.values import read_option, read_share
 
@@ -142,9 +142,8 @@ class FairDistillClassifier(BaseClassifier):
         alpha, temperature = self._read_settings()
         metadata = {name: value for name, value in metadata.items() if value is not None}
         groups = metadata.get("sensitive_features")
-        first = None if groups is None else split_columns(groups, "sensitive_features")[0]
         X, labels, weights = self._read_training_data(
-            X, y, sample_weight, self._group_column(as_table(X)), sensitive_features=first
+            X, y, sample_weight, self._group_column(as_table(X)), groups
         )
         features, y = self._without_groups(X), self.classes_[labels.codes]
         student = self._prepare(self.student, features)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fairsk.inputs.columns import Array, Coded, check_rows, one_column, show
+from fairsk.inputs.columns import Array, Coded, check_rows, one_column, show, split_columns
 from fairsk.inputs.frames import as_table, column_names, drop_columns, locate, take_columns
 from fairsk.inputs.labels import encode_label_column
 from fairsk.inputs.values import read_weights
@@ -41,18 +41,21 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     n_features_in_: int
 
     def _read_training_data(
-        self, X: Any, y: Any, sample_weight: Any, sensitive_column: Any = None, **others: Any
+        self, X: Any, y: Any, sample_weight: Any, sensitive_column: Any = None, groups: Any = None
     ) -> tuple[Any, Coded, Array | None]:
         """Check the data, record its shape and classes, and return X, coded y and the weights."""
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # an earlier fit's, which this one may not replace
         X = as_table(X)
         if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
             column_or_1d(y, warn=True)
         column = one_column(y, "y")
         weights = None if sample_weight is None else one_column(sample_weight, "sample_weight")
-        check_rows(X=X, y=column, sample_weight=weights, **others)
+        first = None if groups is None else split_columns(groups, "sensitive_features")[0]
+        check_rows(X=X, y=column, sample_weight=weights, sensitive_features=first)
         labels, weights = encode_label_column(column, "y"), read_weights(weights)
         if self._binary_only and len(labels.values) > 2:
             raise ValueError(

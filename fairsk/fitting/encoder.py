@@ -110,7 +110,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 numbers[:, position] = np.array([known.get(name, 0) for name in names])[codes]
             else:
                 name = getattr(column, "name", position)
-                numbers[:, position] = _as_numbers(column, f"Column {name!r} of X")
+                numbers[:, position] = as_numbers(column, f"Column {name!r} of X")
         return numbers
 
     def _expand(self, numbers: Array) -> Array:
@@ -153,13 +153,14 @@ def _is_text(column: Any) -> bool:
     elif column.dtype.kind in "biufmM":
         return False
     try:
-        _as_numbers(column, "X")  # numbers that were saved as text or objects
+        as_numbers(column, "X")  # numbers that were saved as text or objects
     except ValueError:
         return True
     return False
 
 
-def _as_numbers(column: Any, name: str) -> Array:
+def as_numbers(column: Any, name: str) -> Array:
+    """Return a column of numbers, times or numerals as floats."""
     if isinstance(column, nw.Series) and column.dtype.is_temporal():
         column = column.to_numpy()
     kind = getattr(column.dtype, "kind", "")

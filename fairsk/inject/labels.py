@@ -125,7 +125,9 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
         """
         inner_column = getattr(final_step(self.estimator), "sensitive_column", None)
         hidden = self.sensitive_column if inner_column is None else None
-        X, labels, weights = self._read_training_data(X, y, sample_weight, hidden)
+        X, labels, weights = self._read_training_data(
+            X, y, sample_weight, hidden, sensitive_features
+        )
         groups = group_source(X, sensitive_features, self.sensitive_column)
         noisy = self._corrupt(X, self.classes_[labels.codes], sensitive_features)
         if (

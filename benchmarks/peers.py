@@ -1,0 +1,61 @@
+"""Other libraries' constrained learners, on the same data, base model and budget.
+
+None takes a noise model, so each gets the recorded groups, or the likeliest of probabilities.
+Each function fits, and returns a function of test rows and their recorded groups.
+"""
+
+import numpy as np
+from fairlearn.postprocessing import ThresholdOptimizer
+from fairlearn.reductions import DemographicParity, EqualizedOdds, ExponentiatedGradient
+from oxonfair import DataDict, FairPredictor, group_metrics
+from sklearn.base import clone
+from sklearn.model_selection import train_test_split
+
+from benchmarks.cases import PARITY
+
+
+def hard(groups):
+    """Group codes, with -1 for unknown."""
+    return groups.argmax(axis=1) if groups.ndim == 2 else np.nan_to_num(groups, nan=-1).astype(int)
+
+
+def reduction(model, constraint, budget, X, y, groups):
+    # fairlearn bounds each group's distance from the overall rate, which is the looser limit.
+    moment = (DemographicParity if constraint == PARITY else EqualizedOdds)(difference_bound=budget)
+    known = hard(groups) >= 0
+    fitted = ExponentiatedGradient(model, moment)
+    fitted.fit(X[known], y[known], sensitive_features=hard(groups)[known])
+    return lambda X, _: fitted.predict(X, random_state=0)
+
+
+def thresholds(model, constraint, budget, X, y, groups):
+    # It needs the group to predict, so unknown is a group of its own.
+    fitted = ThresholdOptimizer(
+        estimator=model, constraints=constraint, predict_method="predict_proba"
+    )
+    fitted.fit(X, y, sensitive_features=hard(groups))
+    return lambda X, seen: fitted.predict(X, sensitive_features=hard(seen), random_state=0)
+
+
+def oxonfair(model, constraint, budget, X, y, groups):
+    groups = hard(groups)
+    train, held = train_test_split(np.arange(len(y)), test_size=0.3, random_state=0)
+    known, held = train[groups[train] >= 0], held[groups[held] >= 0]
+    # It fails unless each group is the likeliest for some row, which takes balanced classes.
+    balance = "balanced" if groups.max() > 1 else None
+    inferred = clone(model).set_params(class_weight=balance).fit(X[known], groups[known])
+    validation = DataDict(y[held], X[held], groups[held])
+    fitted = FairPredictor(model.fit(X[train], y[train]), validation, inferred_groups=inferred)
+    if constraint == PARITY:
+        fitted.fit(
+            group_metrics.accuracy,
+            group_metrics.pos_pred_rate.max_diff,
+            budget,
+            greater_is_better_const=False,
+        )
+    else:  # its equalized odds is the mean of the two differences
+        fitted.fit(group_metrics.accuracy, group_metrics.equalized_odds, budget / 2)
+    return lambda X, _: fitted.predict({"data": X})
+
+
+PEERS = {"fairlearn reduction": reduction, "fairlearn thresholds": thresholds, "OxonFair": oxonfair}

@@ -1,0 +1,108 @@
+"""The training rows' labels and groups, in the one form that the solver needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairsk.inputs.columns import Array, Coded, show
+from fairsk.inputs.groups import cell_index
+from fairsk.inputs.labels import Labels
+from fairsk.inputs.probabilities import read_memberships
+from fairsk.inputs.sampling import draw_rows, random_stream
+from fairsk.metrics.moments import row_moments
+from fairsk.noise.channel import Plan
+from fairsk.noise.proxy import unmixing
+from fairsk.noise.spec import NoiseSpec
+
+MAX_CONSTRAINED_GROUPS = 200
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labels and groups as recorded.
+
+    `groups` has one code for each row, drawn from its probabilities if there are any, for the
+    group models to learn. `members[row, group]` is the record itself, one-hot or soft, and zero
+    where `known` is not. Each of the `views` counts a row towards groups in its own way: it has
+    the rows' weights, and the matrix that gives them on average from `members`.
+    """
+
+    classes: tuple[Any, ...]
+    labels: Array
+    groups: Coded
+    members: Array
+    known: Array
+    weights: Array
+    views: dict[str, tuple[Array, Array]]
+    plans: list[Plan]
+
+    @property
+    def cells(self) -> Array:
+        """Each row's (group, label) cell."""
+        return cell_index((self.groups.codes, self.labels), (len(self.groups.values) + 1, 2))
+
+    def masses(self, values: Array) -> Array:
+        """Return the weighted sums[label, group] of values[row, group]."""
+        return np.array([(self.weights * (self.labels == label)) @ values for label in (0, 1)])
+
+    def flips(self) -> Array | None:
+        """Return P(recorded group | true group)[recorded label], if the noise model fixes it."""
+        if len(self.plans) > 1 or not self.plans[0].group:
+            return None
+        observed = self.masses(self.members)
+        channel = self.plans[0].channel(observed)
+        true = channel.invert(observed[:, None])[:, 0].clip(1e-9 * observed.sum())
+        matrix = channel.matrix(*observed.shape).reshape(observed.shape * 2)
+        joint = np.einsum("ya,yazb->zab", true, matrix) + 1e-15 * np.eye(observed.shape[1])
+        return joint / joint.sum(axis=-1, keepdims=True)
+
+
+def read_sample(
+    labels: Coded, columns: list[Any], spec: NoiseSpec, weights: Array | None, seed: int
+) -> Sample:
+    """Check the group columns against the noise models and code them."""
+    if spec.widen_classes(labels.values) != labels.values:
+        raise ValueError(f"Binary only: the noise names more labels than {show(labels.values)}.")
+    weights = np.ones(len(labels.codes)) if weights is None else weights / weights.mean()
+    if spec.proxy is None:
+        groups = spec.encode_groups(columns)
+        identity = np.eye(_checked_count(groups.values), dtype=np.float32)
+        members = np.vstack([identity, np.zeros_like(identity[:1])]).take(groups.codes, axis=0)
+        known, views = groups.codes < len(identity), {"": (members, identity)}
+    else:
+        read = read_memberships(columns, spec.proxy.groups, spec.proxy.strata)
+        members, known, size = read.probabilities, read.known, _checked_count(read.values)
+        chances = np.column_stack([members, ~known])
+        drawn = draw_rows(chances, np.arange(len(known)), random_stream(seed, "proxy"))
+        groups = Coded(drawn.astype(np.min_scalar_type(size)), read.values)
+        both = Labels(labels.codes, labels.codes, labels.values, None)
+        moments, views = row_moments(both, read, weights, None, detail=False), {}
+        gram = moments.products.sum(axis=(1, 2))
+        for method in spec.proxy._methods:
+            (overall,) = unmixing(method, gram.sum(axis=0)[None], np.array([known.sum()]))
+            rows = members @ overall
+            if read.strata is not None and method == "linear":
+                within = unmixing(method, gram, moments.stratum_sizes)
+                rows = np.column_stack(
+                    [
+                        np.einsum("ib,ib->i", members, within[read.strata.codes, :, a])
+                        for a in range(size)
+                    ]
+                )
+            views[method] = rows, overall
+    if np.count_nonzero(weights @ members) < 2:
+        raise ValueError(
+            f"A constraint needs two groups, but only one of {show(groups.values)} has rows."
+        )
+    plans = spec.plans(labels.values, groups.values)
+    return Sample(labels.values, labels.codes, groups, members, known, weights, views, plans)
+
+
+def _checked_count(groups: tuple[Any, ...]) -> int:
+    if len(groups) > MAX_CONSTRAINED_GROUPS:
+        raise ValueError(
+            f"A constraint has a limit of {MAX_CONSTRAINED_GROUPS} groups, and there are "
+            f"{len(groups)}. Use binning, or merge small groups."
+        )
+    return len(groups)
