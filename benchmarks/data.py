@@ -4,6 +4,7 @@ import pandas as pd
 
 from fairsk import GroupNoise, LabelNoise
 from fairsk.datasets import load_adult
+from fairsk.datasets.downloads import COMPAS_FEATURES
 
 
 def read(folder, name, **options):
@@ -28,9 +29,7 @@ def acs(folder):
 def compas(folder):
     frame = read(folder, "compas")
     frame = frame[frame["race"].isin(["African-American", "Caucasian"])].reset_index(drop=True)
-    features = ["age", "age_cat", "juv_fel_count", "juv_misd_count", "juv_other_count"]
-    features += ["priors_count", "c_charge_degree", "c_charge_desc"]
-    return frame[features], frame["two_year_recid"].to_numpy(), frame[["sex", "race"]]
+    return frame[list(COMPAS_FEATURES)], frame["two_year_recid"].to_numpy(), frame[["sex", "race"]]
 
 
 def table_8_noise(minority, majority):

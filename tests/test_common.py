@@ -14,6 +14,16 @@ from fairsk import (
     NoiseAwareFairClassifier,
     TableEncoder,
 )
+from fairsk.baselines import (
+    ARLClassifier,
+    CorScaleClassifier,
+    DenoisedLogisticRegression,
+    DROClassifier,
+    FairExpecClassifier,
+    FairRFClassifier,
+    GapPenaltyClassifier,
+)
+from fairsk.neural import DistributionMatchingClassifier, SoftLabelNet
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -58,7 +68,37 @@ class Constrained(WithGroups, NoiseAwareFairClassifier):
     pass
 
 
+class Denoised(WithGroups, DenoisedLogisticRegression):
+    pass
+
+
+class Expected(WithGroups, FairExpecClassifier):
+    pass
+
+
+class Scaled(WithGroups, CorScaleClassifier):
+    pass
+
+
+class Penalised(WithGroups, GapPenaltyClassifier):
+    pass
+
+
+class Matched(WithGroups, DistributionMatchingClassifier):
+    pass
+
+
+NET = {"hidden": (8,), "max_epochs": 8, "lr": 0.1, "random_state": 0}
 CASES = [
+    (SoftLabelNet(**NET), RANDOM),
+    (DROClassifier(smallest_share=0.7, **NET), RANDOM),
+    (ARLClassifier(warm_up=2, **NET), RANDOM),
+    (FairRFClassifier(warm_up=2, **NET), RANDOM),
+    (Penalised(weight=0.1, **NET), RANDOM),
+    (Matched(**NET), RANDOM),
+    (Denoised(), RANDOM),
+    (Expected(EXACT, max_gap=0.2), RANDOM_SPARSE),
+    (Scaled(EXACT, max_gap=0.2), RANDOM_SPARSE),
     (NoiseAwareFairClassifier(EXACT, constraint=None), {}),
     (NoiseAwareFairClassifier(constraint=None), RANDOM),
     (Constrained(EXACT, constraint="demographic_parity", max_gap=0.2), RANDOM_SPARSE),

@@ -22,8 +22,7 @@ from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.defaults import default_model
 from fairsk.fitting.folds import cross_fitting_splits
 from fairsk.fitting.inner import final_step, fit_with, seeded
-from fairsk.inputs.columns import Array, Coded, split_columns
-from fairsk.inputs.frames import group_source
+from fairsk.inputs.columns import Array, Coded
 from fairsk.inputs.labels import classes_to_compare, positive_class
 from fairsk.inputs.sampling import read_seed
 from fairsk.inputs.values import read_option, read_share
@@ -179,25 +178,16 @@ class NoiseAwareFairClassifier(BaseClassifier):
         """
         constraint = read_option(self.constraint, "constraint", CONSTRAINTS)
         spec = read_noise(self.group_noise, self.label_noise)
-        X, labels, weights = self._read_training_data(
-            X, y, sample_weight, self.sensitive_column, sensitive_features
-        )
-        groups, features = (
-            group_source(X, sensitive_features, self.sensitive_column),
-            self._without_groups(X),
-        )
-        estimator, group_estimator = self._prepare(features)
         if constraint is None:
-            self.estimator_ = fit_with(estimator, features, self.classes_[labels.codes], weights)
+            X, labels, weights = self._read_training_data(
+                X, y, sample_weight, self.sensitive_column
+            )
+            features, y = self._without_groups(X), self.classes_[labels.codes]
+            self.estimator_ = fit_with(self._prepare(features)[0], features, y, weights)
             return self
         budget = self._budget(constraint)
-        if groups is None:
-            raise ValueError(
-                f"constraint={constraint!r} needs groups. Pass sensitive_features to fit, or set "
-                "sensitive_column; or use constraint=None for the plain model."
-            )
         self._constraint, self._noise = constraint, (self.group_noise, self.label_noise)
-        self._fit_rules(features, labels, groups, weights, spec, estimator, group_estimator)
+        self._fit_rules(spec, *self._read_with_groups(X, y, sample_weight, sensitive_features))
         self._meet(budget)
         self.frontier_ = self._tabulate(budget)
         return self
@@ -240,11 +230,6 @@ class NoiseAwareFairClassifier(BaseClassifier):
         logits = logits if self._frontier.positive else -logits
         return expit(np.column_stack([-logits, logits]))
 
-    def predict(self, X: Any) -> Array:
-        """Return each row's decision, in the labels that were fitted."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
     def _inner_models(self) -> list[Any]:
         return [self.estimator, *([] if self.group_estimator is None else [self.group_estimator])]
 
@@ -275,24 +260,23 @@ class NoiseAwareFairClassifier(BaseClassifier):
 
     def _fit_rules(
         self,
+        spec: NoiseSpec,
         features: Any,
         labels: Coded,
-        groups: Any,
         weights: Array | None,
-        spec: NoiseSpec,
-        *estimators: Any,
+        columns: list[Any],
     ) -> None:
         metric, self._seed = METRICS[self._constraint], read_seed(self.random_state or 0)
         needed_by = f"The {metric.title.lower()}" if metric.needs_positive else None
         stated = positive_class(labels.values, self.pos_label)
         (positive,) = classes_to_compare(labels.values, stated, needed_by=needed_by)
-        sample = read_sample(
-            labels, split_columns(groups, "sensitive_features"), spec, weights, self._seed
-        )
+        sample = read_sample(labels, columns, spec, weights, self._seed)
         splits = cross_fitting_splits(self.cv, features, labels.codes, sample.cells, self._seed)
         cached = check_memory(self.memory).cache(cross_fit, ignore=["n_jobs", "verbose"])
         data = features, self.classes_, labels.codes, sample.groups, weights, splits
-        self.estimators_, scores = cached(*estimators, *data, self.n_jobs, self.verbose)
+        self.estimators_, scores = cached(
+            *self._prepare(features), *data, self.n_jobs, self.verbose
+        )
         self._calibration = calibrate(scores, sample)
         chances = self._calibration.apply(scores)
         self._frontier = trace_frontier(

@@ -46,16 +46,43 @@ class Sample:
         """Return the weighted sums[label, group] of values[row, group]."""
         return np.array([(self.weights * (self.labels == label)) @ values for label in (0, 1)])
 
+    def flows(self) -> Array:
+        """Return the weight[recorded label, true group, recorded group], never quite zero."""
+        observed = self.masses(self.members)
+        channel = self._only_plan().channel(observed)
+        true = channel.invert(observed[:, None])[:, 0].clip(1e-9 * observed.sum())
+        matrix = channel.matrix(*observed.shape).reshape(observed.shape * 2)
+        return np.einsum("ya,yazb->zab", true, matrix)
+
     def flips(self) -> Array | None:
         """Return P(recorded group | true group)[recorded label], if the noise model fixes it."""
         if len(self.plans) > 1 or not self.plans[0].group:
             return None
-        observed = self.masses(self.members)
-        channel = self.plans[0].channel(observed)
-        true = channel.invert(observed[:, None])[:, 0].clip(1e-9 * observed.sum())
-        matrix = channel.matrix(*observed.shape).reshape(observed.shape * 2)
-        joint = np.einsum("ya,yazb->zab", true, matrix) + 1e-15 * np.eye(observed.shape[1])
-        return joint / joint.sum(axis=-1, keepdims=True)
+        flows = self.flows()
+        return flows / flows.sum(axis=-1, keepdims=True)
+
+    def mean_weights(self, *, by_label: bool) -> Array:
+        """Return weights[row, (label and) true group] that average values over each true group.
+
+        They multiply `weights`. Of two views of probabilities, the stricter, linear one is used.
+        """
+        rows, _ = list(self.views.values())[-1]
+        observed = self.masses(rows)
+        cells = (self.labels == np.arange(2)[:, None])[:, :, None] * rows
+        true = np.swapaxes(self._only_plan().channel(observed).invert(cells), 0, 1)
+        true = (true if by_label else true.sum(axis=1, keepdims=True))[..., observed.any(axis=0)]
+        masses = np.tensordot(self.weights, true, 1)
+        if (empty := (masses <= 0).any(axis=0)).any():
+            names = [self.groups.values[k] for k in np.flatnonzero(observed.any(axis=0))[empty]]
+            raise ValueError(f"The groups {show(names)} have no rows with one of the labels.")
+        return (true / masses).reshape(len(true), -1)
+
+    def _only_plan(self) -> Plan:
+        if len(self.plans) > 1:
+            raise ValueError(
+                "This method needs known rates. NoiseAwareFairClassifier takes a range."
+            )
+        return self.plans[0]
 
 
 def read_sample(

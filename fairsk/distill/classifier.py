@@ -174,11 +174,6 @@ class FairDistillClassifier(BaseClassifier):
         features = self._read_features(X)
         return student_probabilities(self.student_, features, self.classes_)
 
-    def predict(self, X: Any) -> Array:
-        """Return the student's likeliest class for each row."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
     def get_metadata_routing(self) -> Any:
         """Return the requests for metadata: this estimator's own, and its teacher's."""
         request = super().get_metadata_routing()

@@ -10,7 +10,14 @@ from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairsk.inputs.columns import Array, Coded, check_rows, one_column, show, split_columns
-from fairsk.inputs.frames import as_table, column_names, drop_columns, locate, take_columns
+from fairsk.inputs.frames import (
+    as_table,
+    column_names,
+    drop_columns,
+    group_source,
+    locate,
+    take_columns,
+)
 from fairsk.inputs.labels import encode_label_column
 from fairsk.inputs.values import read_weights
 
@@ -40,6 +47,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     classes_: Array
     n_features_in_: int
 
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class of each row, in the labels that were fitted."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
     def _read_training_data(
         self, X: Any, y: Any, sample_weight: Any, sensitive_column: Any = None, groups: Any = None
     ) -> tuple[Any, Coded, Array | None]:
@@ -47,16 +59,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # an earlier fit's, which this one may not replace
-        X = as_table(X)
         if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
             column_or_1d(y, warn=True)
         column = one_column(y, "y")
-        weights = None if sample_weight is None else one_column(sample_weight, "sample_weight")
-        first = None if groups is None else split_columns(groups, "sensitive_features")[0]
-        check_rows(X=X, y=column, sample_weight=weights, sensitive_features=first)
-        labels, weights = encode_label_column(column, "y"), read_weights(weights)
+        X, weights = self._read_rows(X, column, sample_weight, sensitive_column, groups)
+        labels = encode_label_column(column, "y")
         if self._binary_only and len(labels.values) > 2:
             raise ValueError(
                 f"Only binary classification is supported. {type(self).__name__} is binary "
@@ -65,9 +72,6 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         used = np.bincount(labels.codes, weights)
         if np.count_nonzero(used) < 2:
             raise ValueError("A classifier needs two classes or more, but y has only one class.")
-        self._hidden = [] if sensitive_column is None else locate(X, sensitive_column)
-        if hasattr(X, "shape"):
-            validate_data(self, X, skip_check_array=True)
         # One row of each class gives the labels in the user's own dtype.
         first = [int(np.argmax(labels.codes == code)) for code in range(len(labels.values))]
         examples = np.asarray(column.iloc[first] if hasattr(column, "iloc") else column[first])
@@ -75,6 +79,38 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             examples = np.array(examples.tolist())
         self.classes_ = examples
         return X, labels, weights
+
+    def _read_rows(
+        self, X: Any, y: Any, sample_weight: Any, sensitive_column: Any = None, groups: Any = None
+    ) -> tuple[Any, Array | None]:
+        """Start a fit afresh: check that the rows match, and record the columns of X."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        X = as_table(X)
+        weights = None if sample_weight is None else one_column(sample_weight, "sample_weight")
+        first = (
+            None if groups is None else next(iter(split_columns(groups, "sensitive_features")), ())
+        )
+        check_rows(X=X, y=y, sample_weight=weights, sensitive_features=first)
+        self._hidden = [] if sensitive_column is None else locate(X, sensitive_column)
+        if hasattr(X, "shape"):
+            validate_data(self, X, skip_check_array=True)
+        return X, read_weights(weights)
+
+    def _read_with_groups(
+        self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any
+    ) -> tuple[Any, Coded, Array | None, list[Any]]:
+        """Return the features, coded y, the weights and the group columns, which must exist."""
+        column = vars(self)["sensitive_column"]
+        X, labels, weights = self._read_training_data(
+            X, y, sample_weight, column, sensitive_features
+        )
+        if (groups := group_source(X, sensitive_features, column)) is None:
+            raise ValueError(
+                f"{type(self).__name__} needs groups to be fair to. Pass sensitive_features to "
+                "fit, or set sensitive_column."
+            )
+        return self._without_groups(X), labels, weights, split_columns(groups, "sensitive_features")
 
     def _without_groups(self, X: Any) -> Any:
         return drop_columns(X, self._hidden) if self._hidden else X

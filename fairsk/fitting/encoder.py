@@ -93,6 +93,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             names = numeric + [f"{names[i]}={c}" for i, cs in self.categories_.items() for c in cs]
         return np.asarray(names, dtype=object)
 
+    def _sources(self) -> Array:
+        """Return the input column behind each column of the one-hot output."""
+        numeric = [i for i in range(self.n_features_in_) if i not in self.categories_]
+        return np.array(numeric + [i for i, names in self.categories_.items() for _ in names])
+
     def _read(self, X: Any, *, reset: bool) -> Any:
         X = read_table(X)
         if sparse.issparse(X):

@@ -1,6 +1,7 @@
 """Columns in any container, as integer codes and their distinct values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -146,8 +147,12 @@ def plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         parts = tuple(plain(part) for part in value)
         return None if None in parts else parts
+    if isinstance(value, complex):
+        raise ValueError("Complex data not supported.")
     if pd.isna(value):
         return None
+    if isinstance(value, Decimal):
+        value = float(value)
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     return str(value)

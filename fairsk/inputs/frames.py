@@ -1,7 +1,7 @@
 """Reading, dropping and rewriting columns of X, in the container that it came in."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -11,6 +11,19 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
 from fairsk.inputs.columns import Array, Coded, show, split_columns
+
+
+class _Subset:
+    """Some rows of a dataset that is read one row at a time, such as torch's."""
+
+    def __init__(self, data: Any, rows: Array) -> None:
+        self.data, self.rows = data, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, position: int) -> Any:
+        return self.data[int(self.rows[position])]
 
 
 def as_table(X: Any) -> Any:
@@ -92,6 +105,8 @@ def take_rows(data: Any, rows: Array) -> Any:
         return None
     if isinstance(data, np.ndarray):
         return data[rows]
+    if not hasattr(data, "shape") and not isinstance(data, list | tuple | Iterable):
+        return _Subset(data, rows)
     return _safe_indexing(data.tocsr() if sparse.issparse(data) else data, rows)
 
 

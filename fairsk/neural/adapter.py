@@ -15,6 +15,7 @@ from fairsk.fitting.base import BaseClassifier
 from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import column_names
 from fairsk.inputs.sampling import read_seed
+from fairsk.neural.loop import as_logits
 
 
 class SoftTargetLoss(nn.Module):
@@ -28,7 +29,7 @@ class SoftTargetLoss(nn.Module):
         """Return the mean loss. A row of `targets` sums to that row's weight."""
         if self.weight is not None:
             targets = targets * torch.as_tensor(self.weight).to(targets)
-        return nn.functional.cross_entropy(_as_logits(output, self.gives_logits), targets)
+        return nn.functional.cross_entropy(as_logits(output, self.gives_logits), targets)
 
 
 class SkorchClassifier(BaseClassifier):
@@ -81,10 +82,6 @@ class SkorchClassifier(BaseClassifier):
         """Return probabilities[row, class]."""
         return softmax(self.decision_function(X), axis=1)
 
-    def predict(self, X: Any) -> Array:
-        """Return the likeliest class of each row."""
-        return self.classes_[self.decision_function(X).argmax(axis=1)]
-
     def _train(self, net: Any, X: Any, y: Array | None) -> Self:
         if not hasattr(net, "iterator_train__shuffle"):
             net.set_params(iterator_train__shuffle=True)
@@ -105,7 +102,7 @@ def adapt(model: Any) -> Any:
 def net_logits(net: Any, X: Any) -> Array:
     """Return a fitted skorch net's logits[row, class]."""
     output = net.forward(_as_input(X))
-    return _as_logits(output, _gives_logits(net)).double().numpy()
+    return as_logits(output, _gives_logits(net)).double().numpy()
 
 
 def _has_criterion(net: Any, kinds: tuple[type, ...]) -> bool:
@@ -118,14 +115,6 @@ def _gives_logits(net: Any) -> bool:
     # With NLLLoss, skorch expects probabilities and takes their logarithm itself.
     default = not _has_criterion(net, (nn.NLLLoss, nn.BCELoss))
     return bool(getattr(net, "criterion__gives_logits", default))
-
-
-def _as_logits(output: Any, gives_logits: bool) -> Tensor:
-    output = output[0] if isinstance(output, tuple) else output
-    output = output.reshape(len(output), -1)
-    if output.shape[1] == 1:
-        output = torch.cat([torch.zeros_like(output) if gives_logits else 1 - output, output], 1)
-    return output if gives_logits else output.clamp_min(1e-12).log()
 
 
 def _as_input(X: Any) -> Any:

@@ -1,0 +1,169 @@
+"""Data sets that may not ship with the package, and are downloaded once."""
+
+import hashlib
+import http.client
+import io
+import tempfile
+import urllib.request
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from sklearn.datasets import get_data_home
+from sklearn.utils import Bunch
+
+
+class Source(NamedTuple):
+    """Where a CSV file is, how to know it, and the only columns to keep."""
+
+    name: str
+    url: str
+    sha256: str | None
+    n_rows: int
+    columns: tuple[str, ...]
+
+
+COMPAS_FEATURES = (
+    "age",
+    "age_cat",
+    "juv_fel_count",
+    "juv_misd_count",
+    "juv_other_count",
+    "priors_count",
+    "c_charge_degree",
+    "c_charge_desc",
+)
+COMPAS = Source(
+    "compas",
+    "https://raw.githubusercontent.com/propublica/compas-analysis/"
+    "bafff5da3f2e45eca6c2d5055faad269defd135a/compas-scores-two-years.csv",
+    "c451db85908b2f7fef1d83203bedf6b71ecda0d5af468d82ae62178f91d0cc7d",
+    7214,
+    (*COMPAS_FEATURES, "sex", "race", "decile_score", "two_year_recid"),
+)
+NEW_ADULT_FEATURES = (
+    "age",
+    "workclass",
+    "education",
+    "education-num",
+    "marital-status",
+    "occupation",
+    "relationship",
+    "capital-gain",
+    "capital-loss",
+    "hours-per-week",
+    "native-country",
+)
+NEW_ADULT = Source(
+    "new_adult",
+    "https://raw.githubusercontent.com/socialfoundations/folktables/"
+    "ebace19d8065efc43589f0067bf183398eb156b9/adult_reconstruction.csv",
+    None,
+    49_531,
+    (*NEW_ADULT_FEATURES, "gender", "race", "income"),
+)
+
+
+def fetch_compas(
+    *, data_home: Any = None, url: str | None = None, all_races: bool = False
+) -> Bunch:
+    """Download ProPublica's COMPAS data (Angwin, Larson, Mattu and Kirchner, 2016).
+
+    The file's checksum is verified. Names, birth dates and case numbers are dropped before
+    anything is written to disk.
+
+    Parameters
+    ----------
+    data_home : path, default=None
+        The cache; by default scikit-learn's data folder.
+    url : str, default=None
+        Another address of the same file, such as a mirror or a ``file:`` URL.
+    all_races : bool, default=False
+        By default only the 6,150 African-American and Caucasian rows, as in the papers.
+
+    Returns
+    -------
+    Bunch
+        ``data``; ``target``, 1 for a new charge within two years; ``sensitive``, with ``sex``
+        and ``race``; and ``decile_score``, the COMPAS tool's own output.
+
+    Examples
+    --------
+    >>> from fairsk.datasets import fetch_compas
+    >>> fetch_compas().data.shape  # doctest: +SKIP
+    (6150, 8)
+    """
+    frame = _cached(COMPAS, data_home, url)
+    if not all_races:
+        frame = frame[frame["race"].isin(["African-American", "Caucasian"])].reset_index(drop=True)
+    return Bunch(
+        data=frame[list(COMPAS_FEATURES)],
+        target=frame["two_year_recid"],
+        sensitive=frame[["sex", "race"]],
+        decile_score=frame["decile_score"],
+    )
+
+
+def fetch_new_adult(
+    *, data_home: Any = None, url: str | None = None, threshold: float = 50_000
+) -> Bunch:
+    """Download the reconstruction of Adult by Ding et al. (2021), for replication only.
+
+    No checksum is known, so its columns and number of rows are verified.
+
+    Parameters
+    ----------
+    data_home : path, default=None
+        The cache; by default scikit-learn's data folder.
+    url : str, default=None
+        Another address of the same file.
+    threshold : float, default=50000
+        The income, in dollars, above which the target is 1.
+
+    Returns
+    -------
+    Bunch
+        ``data``, ``target`` and ``sensitive``, as from :func:`load_adult`.
+
+    Examples
+    --------
+    >>> from fairsk.datasets import fetch_new_adult
+    >>> fetch_new_adult().data.shape  # doctest: +SKIP
+    (49531, 11)
+    """
+    frame = _cached(NEW_ADULT, data_home, url).rename(columns={"gender": "sex"})
+    return Bunch(
+        data=frame[list(NEW_ADULT_FEATURES)],
+        target=(frame["income"] > threshold).astype(int),
+        sensitive=frame[["sex", "race"]],
+    )
+
+
+def _cached(source: Source, data_home: Any, url: str | None) -> pd.DataFrame:
+    path = Path(get_data_home(data_home), f"fairsk_{source.name}.csv.gz")
+    if not path.exists():
+        frame = _download(source, url or source.url)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            frame.to_csv(Path(folder, path.name), index=False)
+            Path(folder, path.name).replace(path)  # whole, or not at all
+    return pd.read_csv(path)
+
+
+def _download(source: Source, url: str) -> pd.DataFrame:
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            content = response.read()
+    except (OSError, http.client.HTTPException) as error:
+        raise OSError(
+            f"Could not download {url} ({error}). If this machine is offline, fetch the file "
+            "elsewhere and pass its address as url='file:...'."
+        ) from error
+    if source.sha256 not in (None, hashlib.sha256(content).hexdigest()):
+        raise OSError(f"The file at {url} has the wrong checksum, and was not kept.")
+    try:
+        frame = pd.read_csv(io.BytesIO(content), usecols=source.columns, na_values="?")
+    except ValueError as error:
+        raise OSError(f"The file at {url} is not the expected table: {error}") from error
+    if len(frame) != source.n_rows:
+        raise OSError(f"The file at {url} has {len(frame):,} rows, not {source.n_rows:,}.")
+    return frame
