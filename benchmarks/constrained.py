@@ -35,20 +35,20 @@ def own_split(folder, name, seed):
 
 
 def main():
-    args, rows = options(__doc__, splits=10, only="all"), []
+    args, rows = options(__doc__, splits=10, peer_splits=10, only="all"), []
     for name in CASES:
         results = {}
         for seed in range(args.splits):
             found = own_split(args.data, name, seed) if args.only != "peers" else {}
-            if args.only != "fairsk":
+            if args.only != "fairsk" and seed < args.peer_splits:
                 found |= {peer: peer_split(args.data, name, peer, seed) for peer in PEERS}
             for method, figures in found.items():
                 results.setdefault(method, []).append(figures)
         for position, (method, splits) in enumerate(results.items()):
             figures = [spread([s[key] for s in splits]) for key in (PARITY, ODDS, "selected")]
             accuracy = spread([s["accuracy"] for s in splits], 2, 100)
-            rows.append(["" if position else name, method, accuracy, *figures])
-    header = ["Case", "Method", "Accuracy, %", "Parity gap", "Odds gap", "Selected"]
+            rows.append(["" if position else name, method, len(splits), accuracy, *figures])
+    header = ["Case", "Method", "Splits", "Accuracy, %", "Parity gap", "Odds gap", "Selected"]
     table("constrained", header, rows, args.record)
 
 

@@ -1,13 +1,12 @@
 """The constrained classifier's fit time, the cost of a frontier, and its growth with the rows."""
 
-import tracemalloc
 from functools import partial
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cases import CASES
-from benchmarks.harness import duration, options, table, timed
+from benchmarks.harness import duration, options, peak_bytes, table, timed
 from benchmarks.peers import PEERS
 from fairsk import NoiseAwareFairClassifier
 from fairsk.datasets import make_biased_classification
@@ -42,11 +41,7 @@ def main():
     for n in (100_000, 1_000_000):
         data = make_biased_classification(n, 50, random_state=0)
         fit = partial(NoiseAwareFairClassifier(LogisticRegression(), group_noise=0.1).fit, *data)
-        time = timed(fit)[1]
-        tracemalloc.start()
-        fit()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        time, peak = timed(fit)[1], peak_bytes(fit)
         rows.append([f"{n:,} x 50", duration(time), f"{1 + peak / data[0].nbytes:.2f}"])
     table(
         "constrained-scale",

@@ -8,30 +8,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
-from benchmarks.harness import duration, options, table, timed
+from benchmarks.harness import INNER_SECONDS, clocked, duration, options, table, timed
 from fairsk import FairDistillClassifier
 from fairsk.datasets import make_biased_classification
-
-INNER_SECONDS = []
-
-
-def clocked(kind):
-    """A subclass that records the time spent in its own calls."""
-
-    class Clocked(kind):
-        def fit(self, X, y, sample_weight=None, **validation):
-            return self.clock(super().fit, X, y, sample_weight, **validation)
-
-        def predict_proba(self, X):
-            return self.clock(super().predict_proba, X)
-
-        def clock(self, method, *args, **kwargs):
-            result, time = timed(partial(method, *args, **kwargs))
-            INNER_SECONDS.append(time)
-            return result
-
-    Clocked.__module__ = "benchmarks"
-    return Clocked()
 
 
 def main():

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import time
+import tracemalloc
 from pathlib import Path
 
 import joblib
@@ -75,3 +76,36 @@ def resumable(function):
         return json.loads(path.read_text())
 
     return cached
+
+
+INNER_SECONDS = []
+
+
+def clocked(kind):
+    """An estimator that adds the time of its own calls to INNER_SECONDS."""
+
+    class Clocked(kind):
+        def fit(self, X, y, sample_weight=None, **validation):
+            return self.clock(super().fit, X, y, sample_weight, **validation)
+
+        def predict_proba(self, X):
+            return self.clock(super().predict_proba, X)
+
+        def predict(self, X):
+            return self.clock(super().predict, X)
+
+        def clock(self, method, *args, **kwargs):
+            result, taken = timed(lambda: method(*args, **kwargs))
+            INNER_SECONDS.append(taken)
+            return result
+
+    return Clocked()
+
+
+def peak_bytes(call):
+    """The most memory that a call adds, as Python and NumPy see it."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

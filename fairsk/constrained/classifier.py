@@ -92,9 +92,6 @@ class NoiseAwareFairClassifier(BaseClassifier):
         Its 95% interval. A budget below the interval's width is more than the data can confirm.
     mixed_share_ : float
         The share of rows on which the mixture's rules disagree.
-    frontier_ : DataFrame
-        For each ``budget``: the held-out ``gap``, ``accuracy`` and ``selection_rate``, and the
-        ``mixed_share``.
     estimators_ : list
         For each fold, the label model and the group models of the two labels.
     estimator_ : estimator
@@ -189,8 +186,16 @@ class NoiseAwareFairClassifier(BaseClassifier):
         self._constraint, self._noise = constraint, (self.group_noise, self.label_noise)
         self._fit_rules(spec, *self._read_with_groups(X, y, sample_weight, sensitive_features))
         self._meet(budget)
-        self.frontier_ = self._tabulate(budget)
+        self._curve = self._tabulate(budget)
         return self
+
+    @property
+    def frontier_(self) -> pd.DataFrame:
+        """The held-out gap, accuracy and selection rate, and the mixed share, at each budget."""
+        if not hasattr(self, "gap_"):
+            raise AttributeError("frontier_ needs a fit with a constraint.")
+        columns = ["budget", "gap", "accuracy", "selection_rate", "mixed_share"]
+        return pd.DataFrame(self._curve, columns=columns)
 
     def with_max_gap(self, value: float) -> Self:
         """Return a fitted copy with another budget, without refitting any model.
@@ -206,7 +211,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
             It decides as a new fit with that budget would, and shares this one's models.
         """
         check_is_fitted(self)
-        if not hasattr(self, "frontier_"):
+        if not hasattr(self, "gap_"):
             raise ValueError("with_max_gap needs a model that was fitted with a constraint.")
         other = copy.copy(self)
         setattr(other, "max_gap" if METRICS[self._constraint].is_gap else "min_ratio", value)
@@ -317,7 +322,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
                 stacklevel=4,
             )
 
-    def _tabulate(self, budget: float) -> pd.DataFrame:
+    def _tabulate(self, budget: float) -> Array:
         frontier, metric, spec = self._frontier, METRICS[self._constraint], read_noise(*self._noise)
         plain = [1.0 * (np.arange(len(pool.rules)) == 2) for pool in frontier.pools]
         loosest = np.nan_to_num(frontier.estimates(plain, spec).value(metric), nan=0.5)
@@ -338,9 +343,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
                     frontier.mixed_share(shares[0]),
                 ]
             )
-        return pd.DataFrame(
-            rows, columns=["budget", "gap", "accuracy", "selection_rate", "mixed_share"]
-        )
+        return np.array(rows)
 
 
 def _joint(label_chances: Array, group_chances: Array) -> Array:

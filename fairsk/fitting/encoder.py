@@ -142,7 +142,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 def text_columns(X: Any) -> dict[int, Any]:
     """Return the columns that hold categories, by position."""
-    if sparse.issparse(X) or np.ndim(X) != 2 or getattr(X, "dtype", np.dtype("O")).kind in "biufc":
+    if (
+        sparse.issparse(X)
+        or len(getattr(X, "shape", ())) != 2
+        or getattr(X, "dtype", np.dtype("O")).kind in "biufc"
+    ):
         return {}
     return {i: column for i, column in enumerate(split_columns(X, "X")) if _is_text(column)}
 

@@ -23,7 +23,10 @@ def raw_codes(column: Any) -> Numbered:
             return codes, [None if code is None else categories[code] for code in used]
         column = column.to_numpy() if isinstance(column.dtype, np.dtype) else array
     elif isinstance(column, nw.Series):
-        if len(column) > HEAD and column.dtype in (nw.String, nw.Categorical, nw.Enum):
+        # PyArrow gives NumPy a real category in place of a missing one, so categories go by text.
+        if column.dtype == nw.Categorical or (
+            len(column) > HEAD and column.dtype in (nw.String, nw.Enum)
+        ):
             text = column.cast(nw.String).fill_null("")
             found = text.unique().to_list()
             numbered = text.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)

@@ -182,28 +182,51 @@ class BaseNet(BaseClassifier):
                 Rows(data, columns, held) if self.early_stopping else None,
             )
             net.notify("on_train_end")
-        self.n_iter_, self.history_ = len(net.history), net.history.to_list()
-        net.trim_for_prediction()
-        net.module_.zero_grad()
-        if self.encoder_ and self.module is None:
-            net.module_.double()  # so that a row's answer does not depend on its batch
-        self.net_ = net
+        self.history_ = [
+            {k: v for k, v in epoch.items() if k != "batches"} for epoch in net.history
+        ]
+        self.n_iter_ = len(self.history_)
+        self._keep(net.module_, self.device)
         return held
 
     def _make_module(self, data: Any, n_classes: int) -> nn.Module:
         (example,) = read_inputs(data, (torch.arange(1),), self.device)
-        if self.module is None:
-            widths = [example.numel(), *self.hidden]
-            layers = [
-                m for pair in itertools.pairwise(widths) for m in (nn.Linear(*pair), nn.ReLU(True))
-            ]
-            return nn.Sequential(nn.Flatten(), *layers, nn.Linear(widths[-1], n_classes))
-        module = copy.deepcopy(self.module) if isinstance(self.module, nn.Module) else self.module()
+        widths = [example.numel(), *self.hidden, n_classes]
+        self._blueprint = widths if self.module is None else self.module
+        module = _build(self._blueprint)
         with torch.no_grad():
             width = as_logits(module.to(self.device).eval()(example)).shape[1]
         if width != n_classes:
             raise ValueError(f"The module gives {width} logits, but y has {n_classes} classes.")
         return module
+
+    def _keep(self, module: nn.Module, device: str) -> None:
+        """Hold the trained module in a net that is only for predicting."""
+        if self._in_double:
+            module.double()
+        module.zero_grad()
+        self.net_ = BatchNet(module, SoftCrossEntropy, device=device).initialize()
+        self.net_.trim_for_prediction()
+
+    @property
+    def _in_double(self) -> bool:
+        """The default MLP predicts tables so, for a row's answer not to depend on its batch."""
+        return self.encoder_ is not None and isinstance(self._blueprint, list)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Store the weights as plain arrays, which open on any device and torch, and in skops."""
+        state = dict(super().__getstate__())
+        if "net_" in state:
+            state["net_"] = {k: v.cpu().numpy() for k, v in self.net_.module_.state_dict().items()}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if weights := vars(self).get("net_"):
+            with torch.random.fork_rng([]):
+                module = _build(self._blueprint)
+            module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+            self._keep(module, self.device if torch.accelerator.is_available() else "cpu")
 
     def _as_array(self, X: Any) -> Any:
         """Return anything but a Dataset as an array of float32, or of an image's bytes."""
@@ -215,7 +238,7 @@ class BaseNet(BaseClassifier):
 
     def _logits(self, features: Any) -> Array:
         inputs = self.encoder_.transform(features) if self.encoder_ else self._as_array(features)
-        dtype = np.float64 if self.encoder_ and self.module is None else np.float32
+        dtype = np.float64 if self._in_double else np.float32
         rows = torch.arange(len(inputs)).split(max(self.batch_size, 1024))
         with torch.no_grad():
             batches = read_inputs(as_tensor(inputs, "cpu", dtype), rows, self.net_.device)
@@ -223,6 +246,16 @@ class BaseNet(BaseClassifier):
         if not logits.isfinite().all():
             raise ValueError("The network's output is not finite. Check X for NaN or infinity.")
         return logits.double().cpu().numpy()
+
+
+def _build(blueprint: Any) -> nn.Module:
+    """Make a module from an MLP's widths, an instance to copy, or a function."""
+    if not isinstance(blueprint, list):
+        return copy.deepcopy(blueprint) if isinstance(blueprint, nn.Module) else blueprint()
+    layers = [
+        m for pair in itertools.pairwise(blueprint) for m in (nn.Linear(*pair), nn.ReLU(True))
+    ]
+    return nn.Sequential(nn.Flatten(), *layers[:-1])
 
 
 @contextlib.contextmanager
