@@ -70,6 +70,10 @@ class Data:
             groups = groups.factorize()[0]
         return np.bincount(4 * groups + 2 * self.y + self.predicted)
 
+    def pass_from_X(self):
+        column = self.X[:, [20]] if self.container in ("numpy", "sparse") else self.X["g"]
+        return column.toarray() if self.container == "sparse" else column, self.one_pass()
+
     def draw_and_copy(self, copied):
         self.one_pass()
         return np.random.default_rng(0).random(self.n_rows), copied.clone() if hasattr(
@@ -85,6 +89,10 @@ class Data:
                 optimizer.zero_grad()
                 torch.nn.functional.cross_entropy(module(X[rows]), y[rows]).backward()
                 optimizer.step()
+
+    @torch.no_grad()
+    def bare_prediction(self, module):
+        return module(torch.tensor(self.numbers, dtype=torch.float32))
 
     def bare_module(self, hidden):
         widths = [20, *hidden]
@@ -117,7 +125,11 @@ def functions(d):
         return report.by_group, [report.interval(name) for name in metrics.definitions.METRICS]
 
     found |= {
-        "scorer": (partial(scorer, Answers(d.predicted), d.X, d.y), *scan),
+        "scorer": (
+            partial(scorer, Answers(d.predicted), d.X, d.y),
+            "one pass, from X",
+            d.pass_from_X,
+        ),
         "audit": (lambda: with_intervals(fairsk.audit(d.y, d.predicted, **noisy)), *scan),
         "audit_frame": (
             lambda: with_intervals(
@@ -226,7 +238,7 @@ def estimators(d):
     }
     if d.container != "numpy" or d.n_groups > 2:
         return found
-    boosted = clocked(HistGradientBoostingClassifier).set_params(max_iter=30)
+    boosted = clocked(HistGradientBoostingClassifier).set_params(max_iter=10)
     plain = LogisticRegression().fit(d.numbers, d.y)
     found |= {
         "NoiseAwareFairClassifier, boosted": (
@@ -251,9 +263,7 @@ def estimators(d):
     ]
     for kind in nets if d.n_rows <= 100_000 else ():
         net = kind(max_epochs=EPOCHS, **({} if kind is nets[0] else {"sensitive_column": d.column}))
-        forward = torch.no_grad()(
-            lambda m=d.bare_module(net.hidden): m(torch.tensor(d.numbers, dtype=torch.float32))
-        )
+        forward = partial(d.bare_prediction, d.bare_module(net.hidden))
         found[kind.__name__] = (
             net,
             ("bare torch loop", partial(d.bare_training, net.hidden, net.batch_size)),

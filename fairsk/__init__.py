@@ -1,5 +1,6 @@
 """Measure and reduce unfairness when groups are missing, noisy or a proxy, or labels are biased."""
 
+from fairsk import datasets
 from fairsk.constrained.classifier import NoiseAwareFairClassifier
 from fairsk.distill.classifier import FairDistillClassifier
 from fairsk.exceptions import BudgetWarning, NoiseModelWarning
@@ -54,6 +55,7 @@ __all__ = [
     "best_within",
     "corrupt_groups",
     "corrupt_labels",
+    "datasets",
     "demographic_parity_gap",
     "disparate_impact_ratio",
     "equal_opportunity_gap",

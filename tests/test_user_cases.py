@@ -355,3 +355,10 @@ def test_odd_tables_give_a_model_or_an_error_of_our_own(rows, constraint):
             raise
         return
     assert np.isfinite(model.predict_proba(table)).all()
+
+
+def test_default_models_take_blank_columns_and_codes_that_are_mostly_numerals():
+    codes = ["V27", *(str(code) for code in np.arange(239) % 50)]
+    frame = pd.DataFrame({"x": X[:, 0], "blank": np.nan, "none": None, "code": codes})
+    model = fairsk.NoiseAwareFairClassifier(max_gap=1).fit(frame, Y, GROUPS)
+    assert (model.predict(frame.assign(blank=3.0, none="new")) == model.predict(frame)).all()

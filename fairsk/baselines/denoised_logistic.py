@@ -1,12 +1,12 @@
 """Logistic regression under a constraint on de-noised selection rates."""
 
+import functools
 import numbers
 import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
 from sklearn.utils import check_scalar
 
 from fairsk.constrained.sample import Sample, read_sample
@@ -110,11 +110,17 @@ class DenoisedLogisticRegression(BaseClassifier):
     def decision_function(self, X: Any) -> Array:
         """Return the logit of the second class."""
         features = self._read_features(X)
-        return self.encoder_.transform(features) @ self.coef_[0] + self.intercept_
+        return self.encoder_._dot(features, self.coef_[0]) + self.intercept_
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probabilities of ``classes_``."""
-        return expit(self.decision_function(X)[:, None] * [-1, 1])
+        second = _sigmoid(self.decision_function(X))
+        return np.array([1 - second, second]).T
+
+
+def _sigmoid(logits: Array) -> Array:
+    """SciPy's expit, at a fraction of its time."""
+    return 1 / (1 + np.exp(-logits.clip(-35, 35)))
 
 
 def _solve(
@@ -127,21 +133,28 @@ def _solve(
     y, shares, width = sample.labels, sample.weights / len(design), design.shape[1]
     averages = sample.mean_weights(by_label=False).T * sample.weights
     # In coordinates where the loss is nearly round, SLSQP needs few steps.
-    hessian = 0.15 * (design.T * shares) @ design + np.diag(ridge)
+    some = design[:: 1 + len(design) // 50_000]
+    hessian = 0.15 * some.T @ some / len(some) + np.diag(ridge.clip(1 / len(some)))
     basis = np.linalg.inv(np.linalg.cholesky(hessian)).T
     offsets, signs = np.zeros(len(averages)), 2 * favoured[:, None] - 1
     tops = np.repeat(np.eye(len(favoured)), len(averages), axis=0)
     tops = np.vstack([tops, -floor * tops])
 
+    @functools.lru_cache(maxsize=1)  # the loss, the constraints and their gradients share points
+    def logits_at(point: bytes) -> Array:
+        return design @ (basis @ np.frombuffer(point)[:width])
+
     def loss(point: Array) -> tuple[Any, Array]:
         solution = basis @ point[:width]
-        logits = design @ solution
-        value = shares @ (np.logaddexp(0, logits) - y * logits) + ridge @ solution**2 / 2
-        gradient = (shares * (expit(logits) - y)) @ design + ridge * solution
+        logits = logits_at(point.tobytes())
+        chances = _sigmoid(logits)
+        losses = -np.log(np.where(y, chances, 1 - chances).clip(1e-300))
+        value = shares @ losses + ridge @ solution**2 / 2
+        gradient = (shares * (chances - y)) @ design + ridge * solution
         return value, np.append(gradient @ basis, np.zeros(len(favoured)))
 
     def smoothed(point: Array) -> Array:
-        return expit(_SHARPNESS * (design @ (basis @ point[:width])))
+        return _sigmoid(_SHARPNESS * logits_at(point.tobytes()))
 
     def by_class(rates: Array) -> Array:
         return 0.5 + signs * (rates - 0.5)

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from fairsk.constrained.sample import Sample
 from fairsk.inputs.columns import Array
 
-_MOST_ROWS = 50_000  # plenty for a handful of parameters
+_MOST_ROWS, _MOST_VALUES = 50_000, 2_000_000  # plenty for a handful of parameters
 _WEIGHT_PRECISION, _SLOPE_PRECISION = 4.0, 100.0
 _FLOOR, _NOISY_FLOOR = 1e-4, 0.02
 
@@ -47,8 +47,8 @@ def calibrate(scores: list[Array], sample: Sample) -> Calibration:
         mask: Array, features: list[Array], shift: Array, targets: Array, noise: Array | None
     ) -> Array:
         rows = np.flatnonzero(mask)
-        if len(rows) > _MOST_ROWS:
-            rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+        if len(rows) > (most := min(_MOST_ROWS, _MOST_VALUES // targets.shape[1])):
+            rows = np.random.default_rng(0).choice(rows, most, replace=False)
         weighted = np.ascontiguousarray(targets[rows].T) * sample.weights[rows]
         return _fit(
             [feature.take(rows, axis=1) for feature in features], shift[rows], weighted, noise

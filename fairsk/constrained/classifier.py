@@ -114,7 +114,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
     """
 
     _binary_only = True
-    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
 
     def __init__(
         self,
@@ -153,7 +153,12 @@ class NoiseAwareFairClassifier(BaseClassifier):
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Fit the models and find the rules for every budget.
 
@@ -168,6 +173,8 @@ class NoiseAwareFairClassifier(BaseClassifier):
             unknown still train the models.
         sample_weight : array-like of shape (n,), default=None
             Weights of the rows; ``gap_interval_`` takes them as survey weights.
+        groups : array-like of shape (n,), default=None
+            As elsewhere in scikit-learn: IDs, such as patients, whose rows stay in one fold.
 
         Returns
         -------
@@ -184,7 +191,9 @@ class NoiseAwareFairClassifier(BaseClassifier):
             return self
         budget = self._budget(constraint)
         self._constraint, self._noise = constraint, (self.group_noise, self.label_noise)
-        self._fit_rules(spec, *self._read_with_groups(X, y, sample_weight, sensitive_features))
+        self._fit_rules(
+            spec, groups, *self._read_with_groups(X, y, sample_weight, sensitive_features)
+        )
         self._meet(budget)
         self._curve = self._tabulate(budget)
         return self
@@ -266,6 +275,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
     def _fit_rules(
         self,
         spec: NoiseSpec,
+        ids: Any,
         features: Any,
         labels: Coded,
         weights: Array | None,
@@ -276,7 +286,9 @@ class NoiseAwareFairClassifier(BaseClassifier):
         stated = positive_class(labels.values, self.pos_label)
         (positive,) = classes_to_compare(labels.values, stated, needed_by=needed_by)
         sample = read_sample(labels, columns, spec, weights, self._seed)
-        splits = cross_fitting_splits(self.cv, features, labels.codes, sample.cells, self._seed)
+        splits = cross_fitting_splits(
+            self.cv, features, labels.codes, sample.cells, self._seed, ids
+        )
         cached = check_memory(self.memory).cache(cross_fit, ignore=["n_jobs", "verbose"])
         data = features, self.classes_, labels.codes, sample.groups, weights, splits
         self.estimators_, scores = cached(

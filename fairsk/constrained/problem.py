@@ -14,6 +14,7 @@ from fairsk.noise.channel import Channel, Plan
 # cost less than this. Paying more would trade real skill for a gain that may be noise.
 PRICE_OF_DOUBT = 1.0
 _DECISION_VARIANCE = 0.2
+_ENTRIES_PER_CALL = 20_000
 
 
 class Problem(NamedTuple):
@@ -98,10 +99,20 @@ def merit(problem: Problem, selected: Array, budget: float, penalty: float) -> A
 
 
 def mix(tasks: list[tuple[Problem, Array, float]]) -> list[Solution]:
-    """Solve (problem, selected weight by rule, budget) tasks as the blocks of one LP.
+    """Solve (problem, selected weight by rule, budget) tasks.
+
+    Small ones share a call of the solver, which costs more than solving them does.
+    """
+    problem, selected, _ = tasks[0]
+    step = max(1, _ENTRIES_PER_CALL // (1 + len(problem.values) * len(selected)))
+    return [s for start in range(0, len(tasks), step) for s in _solve(tasks[start : start + step])]
+
+
+def _solve(tasks: list[tuple[Problem, Array, float]]) -> list[Solution]:
+    """Solve tasks as the blocks of one LP.
 
     Each block's variables are the rules' shares, each axis's top value, and how many standard
-    errors of doubt are bought. One call of the solver costs far less than many.
+    errors of doubt are bought.
     """
     blocks, costs, limits, ranges = [], [], [], []
     for problem, selected, budget in tasks:

@@ -16,6 +16,7 @@ GAP_BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
 RATIO_BUDGETS = (1.0, 0.95, 0.9, 0.8, 0.65, 0.5)
 _CHUNK = 8192
 _TOLERANCE = 2e-5
+_MOST_VALUE_ROUNDS = 800  # each round's programs grow with the groups, so many groups get fewer
 
 
 class Rows:
@@ -91,7 +92,8 @@ def find_rules(
     history: dict[tuple[int | None, float], list[float]] = {
         (k, b): [] for k in pools for b in budgets
     }
-    for _ in range(min(10 + len(problems[None].values), 40)):
+    n_values = len(problems[None].values)
+    for _ in range(int(np.clip(min(10 + n_values, _MOST_VALUE_ROUNDS / n_values), 4, 30))):
         open_tasks = [
             task for task, g in history.items() if len(g) < 4 or g[-1] > g[-3] + _TOLERANCE
         ]

@@ -133,7 +133,8 @@ class FairDistillClassifier(BaseClassifier):
             Weights for both models.
         **metadata
             Arguments for the teacher's ``fit``, such as ``sensitive_features``. One that it
-            does not use is an error.
+            does not use is an error. With ``cv``, rows that share a value of ``groups``, such
+            as a patient ID, stay in one fold.
 
         Returns
         -------
@@ -152,7 +153,10 @@ class FairDistillClassifier(BaseClassifier):
         teacher_X, metadata = self._teacher_inputs(teacher, X, features, metadata)
         splits = []
         if self.cv is not None and not isinstance(teacher, FrozenEstimator):
-            splits = cross_fitting_splits(self.cv, X, y, labels.codes, self.random_state)
+            ids = (
+                metadata.get("groups") if takes(teacher, "groups") else metadata.pop("groups", None)
+            )
+            splits = cross_fitting_splits(self.cv, X, y, labels.codes, self.random_state, ids)
         cached = check_memory(self.memory).cache(teach, ignore=["n_jobs"])
         teacher, logits = cached(
             teacher, teacher_X, y, self.classes_, weights, metadata, splits, self.n_jobs
@@ -177,13 +181,12 @@ class FairDistillClassifier(BaseClassifier):
     def get_metadata_routing(self) -> Any:
         """Return the requests for metadata: this estimator's own, and its teacher's."""
         request = super().get_metadata_routing()
-        if self.teacher is not None and self.sensitive_column is None:
-            for name in requested_metadata(self.teacher):
-                request.fit.add_request(param=name, alias=True)
+        names = set() if self.teacher is None else set(requested_metadata(self.teacher))
+        if self.sensitive_column is not None:
+            names.discard("sensitive_features")
+        for name in names | (set() if self.cv is None else {"groups"}):
+            request.fit.add_request(param=name, alias=True)
         return request
-
-    def _takes(self, name: str) -> bool:
-        return self.teacher is not None and takes(self.teacher, name)
 
     def _inner_models(self) -> list[Any]:
         return [self.teacher, self.student]

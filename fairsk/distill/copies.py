@@ -53,8 +53,10 @@ def fit_on_copies(
             changes[name] = round(given[name] * per_row)
 
     def copies(chosen: Array) -> Copies:
-        rows, columns = np.nonzero(kept & chosen[:, None])
-        return Copies(take_rows(X, rows), classes[columns], mass[rows, columns])
+        by_class = [np.flatnonzero(column & chosen) for column in kept.T]
+        masses = np.concatenate([column[rows] for column, rows in zip(mass.T, by_class)])
+        y = np.repeat(classes, [len(rows) for rows in by_class])
+        return Copies(take_rows(X, np.concatenate(by_class)), y, masses)
 
     held = _held_out_rows(model, given, kept)
     model.set_params(**changes)

@@ -8,6 +8,7 @@ from fairsk.inputs.columns import Array
 
 def soften(logits: Array, kind: str, temperature: float, counted: Array | None = None) -> Array:
     """Return soft labels. Only the rows marked in `counted` set the scale of linear ones."""
+    logits = np.asfortranarray(logits)  # sums across a few classes are slow row by row
     if kind == "softmax":
         return softmax(logits / temperature, axis=1)
     # For two classes this is 0.5 + d / (2 max|d|) on the margin d.
@@ -18,6 +19,4 @@ def soften(logits: Array, kind: str, temperature: float, counted: Array | None =
 
 def blend(soft: Array, labels: Array, alpha: float) -> Array:
     """Return ``alpha * soft + (1 - alpha) * y``."""
-    targets = alpha * soft
-    targets[np.arange(len(labels)), labels] += 1 - alpha
-    return targets
+    return alpha * soft + (1 - alpha) * (labels == np.arange(soft.shape[1])[:, None]).T

@@ -37,7 +37,7 @@ def check_student(student: Any) -> None:
         reason = "it is frozen"
     elif hasattr(last, "fit_soft_labels") or is_regressor(last):
         return
-    elif not takes(last, "sample_weight"):
+    elif not takes(last, "sample_weight", if_given=True):
         reason = "it takes no sample weights"
     elif not hasattr(last, "predict_proba") or isinstance(last, SVC | NuSVC):
         reason = "its loss is not one of probabilities"

@@ -85,8 +85,9 @@ def read_logits(teacher: Any, X: Any, classes: Array, groups: Any = None) -> Arr
             raise ValueError("The teacher predicts labels that y lacks. It must be a classifier.")
     if not np.isfinite(chances).all():
         raise ValueError("The teacher's probabilities contain NaN or infinity.")
-    floor = chances.min(where=chances > 0, initial=_SMALLEST_PROBABILITY)
-    return np.log(np.maximum(chances, floor))
+    if chances.min() <= 0:
+        chances = chances.clip(chances.min(where=chances > 0, initial=_SMALLEST_PROBABILITY))
+    return np.log(chances)
 
 
 def _fit_and_read(

@@ -8,8 +8,8 @@ from sklearn.pipeline import Pipeline
 from fairsk.fitting.encoder import TableEncoder, text_columns
 
 
-def default_model(X: Any = None, **settings: Any) -> Pipeline:
+def default_model(X: Any, **settings: Any) -> Pipeline:
     """Return boosted trees that take X as it is, strings and missing values included."""
-    categorical = None if X is None else list(text_columns(X))
-    model = HistGradientBoostingClassifier(categorical_features=categorical or None, **settings)
-    return Pipeline([("encode", TableEncoder()), ("model", model)])
+    categorical = list(text_columns(X)) or None  # settled here, so that all folds agree
+    model = HistGradientBoostingClassifier(categorical_features=categorical, **settings)
+    return Pipeline([("encode", TableEncoder(categorical=categorical)), ("model", model)])

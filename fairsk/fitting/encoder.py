@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairsk.inputs.columns import Array, as_floats, plain, spelling, split_columns
 from fairsk.inputs.factorizing import raw_codes
-from fairsk.inputs.frames import read_table
+from fairsk.inputs.frames import locate, read_table, take_columns
 from fairsk.inputs.values import read_option
 
 _MOST_CATEGORIES = 250  # boosted trees take 255
+_FEWEST_VALUES = 10
+_BLOCK = 2048  # rows that stay in the cache
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -23,7 +25,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     The default models start with this step. Categories are matched whatever their letter
     case and surrounding spaces. A column keeps its 250 commonest; the others, those seen only
-    once (such as names) and those never seen share one code.
+    once (such as names) and those never seen share one code. A numeric column that is
+    nearly all blank is set to zero.
 
     Parameters
     ----------
@@ -31,6 +34,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ``"ordinal"`` suits trees: one column of codes for each text column, and numbers as
         they are. ``"onehot"`` suits linear models and networks: indicator columns, and
         numbers standardised, with the mean where one is missing.
+    categorical : list of str or int, default=None
+        Columns to take as categories even if they hold numbers, such as diagnosis codes.
 
     Attributes
     ----------
@@ -50,8 +55,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
            [50.,  0.]])
     """
 
-    def __init__(self, encoding: str = "ordinal") -> None:
+    def __init__(self, encoding: str = "ordinal", *, categorical: Any = None) -> None:
         self.encoding = encoding
+        self.categorical = categorical
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the categories and scales."""
@@ -62,18 +68,32 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Learn the categories and scales, and return X as numbers."""
         read_option(self.encoding, "encoding", ("ordinal", "onehot"))
         X = self._read(X, reset=True)
-        text = {position: _spelled(column) for position, column in text_columns(X).items()}
+        columns = text_columns(X)
+        for position in locate(X, self.categorical, "categorical") if self.categorical else ():
+            columns[position] = split_columns(take_columns(X, [position]), "X")[0]
+        text = {position: _spelled(columns[position]) for position in sorted(columns)}
         self.categories_ = {}
         for position, (codes, names) in text.items():
             counts = pd.Series(np.bincount(codes % len(names), minlength=len(names)), names)
             counts = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable")
             self.categories_[position] = counts.index[counts > 1][:_MOST_CATEGORIES].tolist()
         numbers = self._numbers(X, text)
+        totals = numbers.sum(axis=0)
+        n_known = np.full(X.shape[1], len(numbers))
+        for position in np.flatnonzero(np.isnan(totals)):
+            n_known[position] -= np.isnan(numbers[:, position]).sum()
+            totals[position] = np.nansum(numbers[:, position])
+        # Boosted trees fail on a column that is blank in all the rows that they train on.
+        if len(blank := np.flatnonzero(n_known < min(_FEWEST_VALUES, len(numbers) / 10))):
+            self.categories_ |= {int(position): [] for position in blank}
+            numbers = self._numbers(X, text)
         self.mean_, self.scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
         if self.encoding == "onehot":
-            known = np.ma.masked_invalid(numbers, copy=False)
-            self.mean_ = known.mean(axis=0).filled(0)
-            spread = known.std(axis=0).filled(0)
+            self.mean_ = totals / n_known.clip(1)
+            blocks = (
+                _centred(numbers[rows], self.mean_) for rows in gen_batches(len(numbers), _BLOCK)
+            )
+            spread = np.sqrt(sum(np.einsum("ij,ij->j", b, b) for b in blocks) / n_known.clip(1))
             self.scale_ = np.where(spread > 1e-12 * np.abs(self.mean_), spread, 1)
         return self._expand(numbers)
 
@@ -92,6 +112,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             numeric = [name for i, name in enumerate(names) if i not in self.categories_]
             names = numeric + [f"{names[i]}={c}" for i, cs in self.categories_.items() for c in cs]
         return np.asarray(names, dtype=object)
+
+    def _dot(self, X: Any, coefficients: Array) -> Array:
+        """Return ``transform(X) @ coefficients``, without holding the one-hot table."""
+        numbers = self._numbers(self._read(X, reset=False), {})
+        if not self.categories_:
+            scaled = coefficients / self.scale_
+            if np.isfinite(products := numbers @ scaled).all():
+                return products - self.mean_ @ scaled
+        blocks = gen_batches(len(numbers), _BLOCK)
+        return np.concatenate([self._expand(numbers[rows]) @ coefficients for rows in blocks])
 
     def _sources(self) -> Array:
         """Return the input column behind each column of the one-hot output."""
@@ -121,13 +151,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _expand(self, numbers: Array) -> Array:
         if self.encoding == "ordinal":
             return numbers
-        if np.isinf(numbers).any():
-            raise ValueError("X contains infinity.")
         numeric = [i for i in range(numbers.shape[1]) if i not in self.categories_]
-        start = len(numeric)
+        start, columns = len(numeric), numeric if self.categories_ else slice(None)
         result = np.zeros((len(numbers), start + sum(map(len, self.categories_.values()))))
-        scaled = (numbers[:, numeric] - self.mean_[numeric]) / self.scale_[numeric]
-        result[:, :start] = np.nan_to_num(scaled, copy=False)
+        for block in gen_batches(len(numbers), _BLOCK):
+            centred = _centred(numbers[block][:, columns], self.mean_[columns])
+            np.divide(centred, self.scale_[columns], out=result[block, :start])
         for position, categories in self.categories_.items():
             rows = np.flatnonzero(numbers[:, position])
             result[rows, numbers[rows, position].astype(np.intp) + start - 1] = 1
@@ -138,6 +167,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _centred(numbers: Array, means: Array) -> Array:
+    """Subtract the means, giving zero where a value is missing."""
+    if np.isfinite(numbers.sum()):
+        return numbers - means
+    if np.isinf(numbers).any():
+        raise ValueError("X contains infinity.")
+    return np.nan_to_num(numbers - means, copy=False)
 
 
 def text_columns(X: Any) -> dict[int, Any]:

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 
 from fairsk.fitting.inner import fold_count
 from fairsk.inputs.columns import Array
-from fairsk.inputs.sampling import random_stream
+from fairsk.inputs.sampling import random_stream, read_seed
 
 Splits = list[tuple[Array, Array]]
 
@@ -24,14 +24,18 @@ def deal(cells: Array, n_splits: int, rng: np.random.Generator | None) -> Splits
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_splits)]
 
 
-def cross_fitting_splits(cv: Any, X: Any, y: Array, cells: Array, random_state: Any) -> Splits:
-    """Return splits in which each row is held out exactly once.
+def cross_fitting_splits(
+    cv: Any, X: Any, y: Array, cells: Array, random_state: Any, ids: Any = None
+) -> Splits:
+    """Return splits in which each row is held out exactly once, with all others of its ID.
 
     Without a seed they are still always the same, so that cached fits are found again.
     """
     if (n_splits := fold_count(cv)) is not None:
-        return deal(cells, n_splits, random_stream(random_state or 0, "folds"))
-    splits = list(check_cv(cv, y, classifier=True).split(X, y))
+        if ids is None:
+            return deal(cells, n_splits, random_stream(random_state or 0, "folds"))
+        cv = GroupKFold(n_splits, shuffle=True, random_state=read_seed(random_state or 0))
+    splits = list(check_cv(cv, y, classifier=True).split(X, y, ids))
     held_out = np.concatenate([test for _, test in splits])
     if not np.array_equal(np.sort(held_out), np.arange(len(y))):
         raise ValueError("cv must hold out each row exactly once, as KFold does.")

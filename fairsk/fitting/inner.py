@@ -44,22 +44,26 @@ def is_skorch_net(estimator: Any) -> bool:
     return any(kind.__module__.startswith("skorch.") for kind in type(estimator).__mro__)
 
 
-def takes(estimator: Any, name: str) -> bool:
-    """Whether the final step's `fit` uses this argument, or hands it to a part that does."""
+def takes(estimator: Any, name: str, *, if_given: bool = False) -> bool:
+    """Whether the final step's `fit` uses this argument, or hands it to a part that does.
+
+    A `fit` that only has ``**kwargs`` counts for an argument that the user gave, but not for one
+    that we would volunteer.
+    """
     last = final_step(estimator)
     if isinstance(last, FrozenEstimator) or is_skorch_net(last):
         return False  # both swallow whatever they are given
     parameters = inspect.signature(last.fit).parameters
     if name in parameters:
         return True
-    if hasattr(last, "_takes"):
-        return bool(last._takes(name))
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
         return False
-    if not type(last).__module__.startswith("sklearn."):
-        return True  # fairlearn's reductions, for one, name nothing
-    inner = getattr(last, "estimator", None)
-    return (inner is not None and takes(inner, name)) or _routes(last, name)
+    if hasattr(last, "constraints"):  # fairlearn's reductions, which name nothing
+        return name == "sensitive_features"
+    if if_given and not type(last).__module__.startswith("sklearn."):
+        return True
+    inner = getattr(last, "teacher", getattr(last, "estimator", None))
+    return (inner is not None and takes(inner, name, if_given=if_given)) or _routes(last, name)
 
 
 def requested_metadata(estimator: Any) -> dict[str, str]:
@@ -98,7 +102,7 @@ def fit_with(estimator: Any, X: Any, y: Any, weights: Array | None = None, **met
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
     for name in metadata:
-        if "__" not in name and not takes(last, name):
+        if "__" not in name and not takes(last, name, if_given=True):
             raise TypeError(
                 f"{name} was passed, but {type(last).__name__}.fit does not use it. Leave it "
                 "out, or choose an estimator that takes it."

@@ -143,7 +143,9 @@ class GroupMasker(_TrainingOnly):
         groups = intersect([encode_group_column(column, "column") for column in columns])
         count = round(read_share(self.share, "share") * len(groups.codes))
         rng = random_stream(self.random_state, f"mask {self.column}")
-        rows = np.sort(rng.choice(len(groups.codes), count, replace=False, shuffle=False))
+        hidden = np.zeros(len(groups.codes), dtype=bool)
+        hidden[rng.choice(len(hidden), count, replace=False, shuffle=False)] = True
+        rows = np.flatnonzero(hidden)
         unknown = rows, Coded(np.zeros(count, dtype=np.intp), ())
         return Corruption(dict.fromkeys(range(len(columns)), unknown), realised_rates(groups, rows))
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 HEAD = 4096
+BLOCK = 65_536
 
 Numbered = tuple[NDArray[Any], Sequence[Any]]
 
@@ -24,9 +25,8 @@ def raw_codes(column: Any) -> Numbered:
         column = column.to_numpy() if isinstance(column.dtype, np.dtype) else array
     elif isinstance(column, nw.Series):
         # PyArrow gives NumPy a real category in place of a missing one, so categories go by text.
-        if column.dtype == nw.Categorical or (
-            len(column) > HEAD and column.dtype in (nw.String, nw.Enum)
-        ):
+        kind = type(column.dtype)
+        if kind is nw.Categorical or (kind in (nw.String, nw.Enum) and len(column) > HEAD):
             text = column.cast(nw.String).fill_null("")
             found = text.unique().to_list()
             numbered = text.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
@@ -35,6 +35,8 @@ def raw_codes(column: Any) -> Numbered:
     if isinstance(column, np.ndarray) and len(column):
         if column.dtype.kind in "biu" and (narrow := _narrow_integers(column)):
             return narrow
+        if column.dtype.kind == "f" and len(column) > HEAD and (whole := _small_floats(column)):
+            return whole
         if column.dtype.kind == "U":
             return _fixed_width_text(column)
     try:
@@ -49,20 +51,44 @@ def raw_codes(column: Any) -> Numbered:
 def _narrow_integers(column: NDArray[Any]) -> Numbered | None:
     """Code integers of a narrow range by subtraction, which needs no hashing."""
     is_bool = column.dtype.kind == "b"
-    if len(column) > HEAD and 0 <= np.bitwise_or.reduce(column) < 255:
-        column = column.astype(np.uint8)  # one pass has shown that this loses nothing
+    if len(column) > HEAD and column.itemsize > 1:
+        column = _as_bytes(column)
     low, high = column.item(column.argmin()), column.item(column.argmax())
     if high - low >= HEAD:
         return None
-    codes: NDArray[Any] = column.astype(np.uint8 if high - low < 255 else np.uint16)
+    codes: NDArray[Any] = column.astype(np.uint8 if high - low < 255 else np.uint16, copy=False)
     if low:
-        codes -= np.asarray(low % 65536).astype(codes.dtype)  # wraps as the cast above did
+        codes = codes - np.asarray(low % 65536).astype(codes.dtype)  # wraps as the cast above did
     values = range(low, high + 1)
     if is_bool:
         return codes, [bool(value) for value in values]
     if len(values) <= 2 or np.count_nonzero(np.bincount(codes[: 8 * HEAD])) == len(values):
         return codes, values
     return codes, [value if n else None for value, n in zip(values, np.bincount(codes))]
+
+
+def _as_bytes(column: NDArray[Any]) -> NDArray[Any]:
+    """Narrow integers to bytes if they fit, checking each block while it is still in the cache."""
+    narrow, unsigned = np.empty(len(column), dtype=np.uint8), column.dtype.str.replace("i", "u")
+    for start in range(0, len(column), BLOCK):
+        block = column[start : start + BLOCK]
+        if np.maximum.reduce(block.view(unsigned)) > 255:  # as negative numbers are, seen so
+            return column
+        narrow[start : start + BLOCK] = block
+    return narrow
+
+
+def _small_floats(column: NDArray[Any]) -> Numbered | None:
+    """Code floats that are small whole numbers or NaN, as a group column inside X often is."""
+    column = np.ascontiguousarray(column)
+    with np.errstate(invalid="ignore"):
+        whole = column.astype(np.uint8)
+    if len(odd := np.flatnonzero(whole != column)):
+        if not np.isnan(column[odd]).all() or whole.max() == 255:
+            return None
+        whole[odd] = 255
+    codes, found = raw_codes(whole)
+    return codes, [None if x == 255 else x for x in found] if len(odd) else found
 
 
 def _fixed_width_text(column: NDArray[Any]) -> Numbered:

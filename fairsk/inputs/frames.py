@@ -104,7 +104,7 @@ def take_rows(data: Any, rows: Array) -> Any:
     if data is None:
         return None
     if isinstance(data, np.ndarray):
-        return data[rows]
+        return data.take(rows, axis=0) if data.flags.c_contiguous else data[rows]
     if not hasattr(data, "shape") and not isinstance(data, list | tuple | Iterable):
         return _Subset(data, rows)
     return _safe_indexing(data.tocsr() if sparse.issparse(data) else data, rows)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairsk.inputs.columns import Coded, factorize
+from fairsk.inputs.factorizing import BLOCK
 
 MAX_GROUPS = 1000
 
@@ -60,11 +61,14 @@ def cell_index(codes: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
 
 def count_cells(cells: Any, size: int, weights: Any = None) -> Any:
     """Return each cell's number of rows, or their total weight, as floats."""
-    if weights is not None or cells.dtype != np.uint8 or len(cells) < 100_000:
+    if weights is not None or size > 32 or cells.dtype != np.uint8 or len(cells) < 100_000:
         return np.bincount(cells, weights, size).astype(float, copy=False)
     # Read as one 16-bit number, two rows are counted at a time.
     even = len(cells) // 2 * 2
-    pairs = np.bincount(cells[:even].view(np.uint16), minlength=256 * size).reshape(size, 256)
+    blocks = np.array_split(cells[:even].view(np.uint16), 1 + even // (2 * BLOCK))
+    pairs = np.sum([np.bincount(b, minlength=256 * size) for b in blocks], axis=0).reshape(
+        size, 256
+    )
     rest = np.bincount(cells[even:], minlength=size)
     return (pairs.sum(axis=1) + pairs.sum(axis=0)[:size] + rest).astype(float)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import entr, rel_entr, xlogy
+from scipy.special import entr, rel_entr
 
 from fairsk.inputs.columns import Array, as_floats, check_rows, one_column
 from fairsk.inputs.groups import cell_index
@@ -189,10 +189,10 @@ def distillation_bound(
     labels = encode_label_column(one_column(y_true, "y_true"), "y_true").codes
     groups = spec.encode_groups([one_column(sensitive_features, "sensitive_features")]).codes
     target = alpha * teacher + (1 - alpha) * (labels == tally.positive)
-    losses = -xlogy(target, scores) - xlogy(1 - target, 1 - scores)
+    logs = [np.log(chances.clip(np.finfo(float).tiny)) for chances in (scores, 1 - scores)]
+    losses = -target * logs[0] - (1 - target) * logs[1]
     weights = read_weights(sample_weight)
-    if weights is not None:
-        losses = np.where(weights > 0, losses, 0) * weights
+    losses = losses if weights is None else losses * weights
     masses = tally.counts.sum(axis=1)
     loss = (np.bincount(groups, losses)[:2] / masses.sum(axis=0)).sum()
     rates = _error_rates(tally)

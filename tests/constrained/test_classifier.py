@@ -14,10 +14,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from fairsk import (
     BudgetWarning,
@@ -351,3 +352,17 @@ def test_a_search_over_the_teachers_budget_selects_on_the_students_gap(biased, r
     assert clone(search).fit(*biased[:2], sensitive_features=biased[2]).best_params_ == {
         "teacher__max_gap": 0.1
     }
+
+
+@pytest.mark.parametrize("distilled", [False, True])
+def test_rows_of_one_id_stay_in_one_fold(biased, routing_on, distilled):
+    rows, y, groups = (np.tile(part[:500].T, 4).T for part in biased)
+    tree, metadata = DecisionTreeClassifier(random_state=0), {"groups": np.arange(2000) % 500}
+    if distilled:
+        model = FairDistillClassifier(tree, tree, alpha=1, cv=3)
+    else:
+        model, metadata["sensitive_features"] = NoiseAwareFairClassifier(tree), groups
+    search = GridSearchCV(model, {}, cv=GroupKFold(2), error_score="raise")
+    model = search.fit(rows, y, **metadata).best_estimator_
+    held_out = model.score(rows, y) if distilled else model.frontier_["accuracy"].max()
+    assert held_out < 0.9  # a tree that had seen a row's copies would be near 1

@@ -1,0 +1,26 @@
+"""Sphinx settings."""
+
+import fairsk
+
+project = "fairsk"
+release = fairsk.__version__
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.doctest",
+]
+exclude_patterns = ["_build"]
+html_theme = "furo"
+html_title = "fairsk"
+myst_heading_anchors = 2
+default_role = "literal"
+autodoc_typehints = "none"
+autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,object"}
+autodoc_default_options["exclude-members"] = "set_fit_request,set_score_request,set_output"
+autosummary_generate = True
+templates_path = ["_templates"]
+numpydoc_show_class_members = False
+doctest_global_setup = "import matplotlib; matplotlib.use('Agg')"
+doctest_global_cleanup = "import sklearn; sklearn.set_config(enable_metadata_routing=False)"
