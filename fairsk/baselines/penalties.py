@@ -152,8 +152,8 @@ class GapPenaltyClassifier(BaseNet):
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
     @all_or_nothing
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
+    def fit(  # type: ignore[override]
+        self, X: Any, y: Any = None, sensitive_features: Any = None, sample_weight: Any = None
     ) -> Self:
         """Train the network. The data is as for :class:`~fairsk.NoiseAwareFairClassifier`."""
         read_option(self.constraint, "constraint", ("equalized_odds", "demographic_parity"))

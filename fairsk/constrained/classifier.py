@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 
 from fairsk.constrained.calibration import calibrate
 from fairsk.constrained.evidence import weigh_rows
-from fairsk.constrained.frontier import trace_frontier
+from fairsk.constrained.frontier import CURVE_COLUMNS
 from fairsk.constrained.hashing import row_draws
 from fairsk.constrained.mixture import Mixture
 from fairsk.constrained.models import cross_fit, fold_scores
 from fairsk.constrained.sample import read_sample
+from fairsk.constrained.tracing import trace_frontier
 from fairsk.exceptions import BudgetWarning
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.defaults import default_model
@@ -38,7 +39,6 @@ CONSTRAINTS = (
     "disparate_impact_ratio",
     None,
 )
-_FRONTIER_POINTS = 20
 
 
 class NoiseAwareFairClassifier(BaseClassifier):
@@ -195,7 +195,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
             spec, groups, *self._read_with_groups(X, y, sample_weight, sensitive_features)
         )
         self._meet(budget)
-        self._curve = self._tabulate(budget)
+        self._curve = self._frontier.curve(METRICS[constraint], spec, budget)
         return self
 
     @property
@@ -203,8 +203,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
         """The held-out gap, accuracy and selection rate, and the mixed share, at each budget."""
         if not hasattr(self, "gap_"):
             raise AttributeError("frontier_ needs a fit with a constraint.")
-        columns = ["budget", "gap", "accuracy", "selection_rate", "mixed_share"]
-        return pd.DataFrame(self._curve, columns=columns)
+        return pd.DataFrame(self._curve, columns=CURVE_COLUMNS)
 
     def with_max_gap(self, value: float) -> Self:
         """Return a fitted copy with another budget, without refitting any model.
@@ -231,7 +230,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
         """Return scores that pass 0.5 exactly where `predict` changes its answer.
 
         They are the decision, smoothed near its boundary: they rank the rows, but are not the
-        label's probabilities. For those, use ``CalibratedClassifierCV``.
+        label's probabilities.
         """
         features = self._read_features(X)
         if hasattr(self, "estimator_"):
@@ -316,12 +315,11 @@ class NoiseAwareFairClassifier(BaseClassifier):
         self.gap_ = estimates.value(metric)
         self.gap_interval_ = Intervals(estimates, 0.95, seed=0).metric(metric)
         self.mixed_share_ = frontier.mixed_share(shares[0])
-        gains = pool.selected @ pool.problem.gain
-        skill, kept = (gain - gains[:2].max() for gain in (gains.max(), shares[0] @ gains))
+        lost = pool.lost_skill(shares[0])
         low, high = self.gap_interval_
-        if skill > 0.005 and kept < skill / 2:
+        if lost > 0.5:
             warnings.warn(
-                f"The budget of {budget:g} cost {min(1 - kept / skill, 1):.0%} of the model's "
+                f"The budget of {budget:g} cost {lost:.0%} of the model's "
                 "accuracy over a constant guess. See frontier_ for what a looser one would keep.",
                 BudgetWarning,
                 stacklevel=4,
@@ -333,29 +331,6 @@ class NoiseAwareFairClassifier(BaseClassifier):
                 BudgetWarning,
                 stacklevel=4,
             )
-
-    def _tabulate(self, budget: float) -> Array:
-        frontier, metric, spec = self._frontier, METRICS[self._constraint], read_noise(*self._noise)
-        plain = [1.0 * (np.arange(len(pool.rules)) == 2) for pool in frontier.pools]
-        loosest = np.nan_to_num(frontier.estimates(plain, spec).value(metric), nan=0.5)
-        budgets = np.union1d(
-            np.linspace(0 if metric.is_gap else 1, loosest, _FRONTIER_POINTS), budget
-        )
-        rows = []
-        for value, shares in zip(budgets, frontier.shares(budgets.tolist())):
-            estimates = frontier.estimates(shares, spec)
-            decisions = estimates.tally.counts.sum(axis=(0, 2))
-            selected = decisions[frontier.positive] / decisions.sum()
-            rows.append(
-                [
-                    value,
-                    estimates.value(metric),
-                    estimates.accuracy(),
-                    selected,
-                    frontier.mixed_share(shares[0]),
-                ]
-            )
-        return np.array(rows)
 
 
 def _joint(label_chances: Array, group_chances: Array) -> Array:

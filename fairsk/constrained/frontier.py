@@ -4,20 +4,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from fairsk.constrained.evidence import Evidence
-from fairsk.constrained.problem import mix, pose
-from fairsk.constrained.sample import Sample
-from fairsk.constrained.search import Pool, Rows, find_rules
+from fairsk.constrained.problem import mix
+from fairsk.constrained.search import Pool
 from fairsk.inputs.columns import Array
-from fairsk.metrics.definitions import METRICS
+from fairsk.metrics.definitions import Metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.tally import Tally
 from fairsk.noise.spec import NoiseSpec
 
-_SAMPLED_ROWS = 8192
-_MOST_COVARIANCE_COLUMNS = 24
+CURVE_COLUMNS = ["budget", "gap", "accuracy", "selection_rate", "mixed_share"]
+_CURVE_POINTS = 20
 
 
 class HeldOut(NamedTuple):
@@ -91,69 +88,19 @@ class Frontier:
         tally = Tally(*basics, table[..., :size], np.zeros((2, 2)), tables, covariances=covariances)
         return Estimates(tally, spec)
 
+    def curve(self, metric: Metric, spec: NoiseSpec, budget: float) -> Array:
+        """Return `CURVE_COLUMNS` for this budget, and others from the strictest to none."""
+        plain = [1.0 * (np.arange(len(pool.rules)) == 2) for pool in self.pools]
+        loosest = np.nan_to_num(self.estimates(plain, spec).value(metric), nan=0.5)
+        spaced = np.linspace(0 if metric.is_gap else 1, loosest, _CURVE_POINTS)
+        budgets, rows = np.union1d(spaced, budget).tolist(), []
+        for limit, shares in zip(budgets, self.shares(budgets)):
+            held_out, mixed = self.estimates(shares, spec), self.mixed_share(shares[0])
+            decisions = held_out.tally.counts.sum(axis=(0, 2))
+            selected = decisions[self.positive] / decisions.sum()
+            rows.append([limit, held_out.value(metric), held_out.accuracy(), selected, mixed])
+        return np.array(rows)
+
     def _by_decision(self, chosen: Array, everyone: Array) -> Array:
         pair = [everyone - chosen, chosen]
         return np.stack(pair if self.positive else pair[::-1], axis=1)
-
-
-def trace_frontier(
-    constraint: str,
-    positive: int,
-    sample: Sample,
-    chances: Array,
-    evidence: Evidence,
-    tests: list[Array],
-    draws: Array | None,
-) -> Frontier:
-    """Find the rules. `chances` is [cell, row]; `draws` holds the rows' hashes, if they may mix."""
-    metric, n_groups = METRICS[constraint], len(sample.groups.values)
-    rows = Rows(chances, evidence.shrunk * sample.weights[:, None], sample.labels, tests)
-    seen, everyone = sample.masses(sample.members), np.ones((1, len(chances)))
-    present = seen.sum(axis=0) > 0
-    # The records must show that each rate exists; the group model alone would make one up.
-    records = np.stack([sample.masses(view) for view, _ in sample.views.values()], axis=1)
-    unbiased = evidence.unbiased * sample.weights[:, None]
-    products = block_diag(*(u.T @ u for u in (unbiased[sample.labels == y] for y in (0, 1))))
-    pose(metric, positive, sample.plans, records, products, present, sample.groups.values)
-    problems = {}
-    for left_out in (None, *range(len(tests))):
-        masses = rows.selected(everyone, left_out).reshape(2, -1, n_groups)
-        share = 1 if left_out is None else 1 - len(tests[left_out]) / len(sample.labels)
-        problems[left_out] = pose(metric, positive, sample.plans, masses, share * products, present)
-    pricing = block_diag(*[np.hstack([matrix for _, matrix in sample.views.values()]).T] * 2)
-    pools = find_rules(rows, problems, pricing * len(sample.labels), draws is not None)
-    soft = not sample.known.all() or "" not in sample.views
-    weighted = unbiased if soft else sample.members * sample.weights[:, None]
-    weighted = weighted * np.tile(present, len(sample.views))
-    held_out = [
-        _record(rows, pool.rules, fold, weighted, draws, soft)
-        for fold, pool in enumerate(pools[1:])
-    ]
-    cumulative = sample.weights.cumsum()
-    spaced = np.searchsorted(
-        cumulative, (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS * cumulative[-1]
-    )
-    spaced = np.random.default_rng(0).permutation(spaced)  # so that a bit points to no row
-    patterns = np.packbits(pools[0].rules @ chances[:, spaced] > 0, axis=1)
-    names = sample.classes, positive, sample.groups.values, tuple(sample.views)
-    return Frontier(pools, held_out, patterns, *names, soft, draws is not None)
-
-
-def _record(
-    rows: Rows, rules: Array, fold: int, weighted: Array, draws: Array | None, soft: bool
-) -> HeldOut:
-    width = weighted.shape[1]
-    n_slices = 1 if draws is None else max(1, 64 // width)
-    in_full = soft and width <= _MOST_COVARIANCE_COLUMNS
-    selected = np.zeros((len(rules), 2, n_slices * width))
-    spread = np.zeros((len(rules), 2, width**2 if in_full else width))
-    for label, chunk, decisions in rows.decisions(rules, fold):
-        part, decisions = weighted[chunk].astype(np.float32), decisions.astype(np.float32)
-        sliced = np.zeros((len(chunk), n_slices, width), dtype=np.float32)
-        sliced[
-            np.arange(len(chunk)), 0 if draws is None else (draws[chunk] * n_slices).astype(int)
-        ] = part
-        selected[:, label] += decisions @ sliced.reshape(len(chunk), -1)
-        products = part[:, :, None] * part[:, None] if in_full else part**2
-        spread[:, label] += decisions @ products.reshape(len(chunk), -1)
-    return HeldOut(selected.reshape(len(rules), 2, n_slices, width), spread)

@@ -68,6 +68,12 @@ class Pool:
         """Return the most accurate rule, charging `penalty` for each unit past the budget."""
         return int(merit(self.problem, self.selected, budget, penalty).argmax())
 
+    def lost_skill(self, shares: Array) -> float:
+        """Return the share of the accuracy above a constant guess that a mixture gives up."""
+        gains = self.selected @ self.problem.gain
+        skill = gains.max() - gains[:2].max()
+        return float(min((gains.max() - shares @ gains) / skill, 1)) if skill > 0.005 else 0.0
+
 
 def find_rules(
     rows: Rows, problems: dict[int | None, Problem], pricing: Array, allow_mixing: bool

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_memory
 
 from fairsk.distill.soft_labels import blend, soften
 from fairsk.distill.students import check_student, fit_student, student_probabilities
-from fairsk.distill.teachers import is_constrained, teach, unwrap
+from fairsk.distill.teachers import group_column, is_constrained, teach
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.defaults import default_model
 from fairsk.fitting.folds import cross_fitting_splits
@@ -25,7 +25,7 @@ from fairsk.fitting.inner import (
     takes,
 )
 from fairsk.inputs.columns import Array
-from fairsk.inputs.frames import as_table, group_source
+from fairsk.inputs.frames import as_table, group_source, locate
 from fairsk.inputs.values import read_option, read_share
 
 _PLAIN_ALPHA, _PLAIN_TEMPERATURE = 0.5, 1.0
@@ -202,11 +202,16 @@ class FairDistillClassifier(BaseClassifier):
         return alpha, float(temperature)
 
     def _group_column(self, X: Any) -> Any:
-        inherited = getattr(unwrap(self.teacher), "sensitive_column", None)
-        if self.sensitive_column is not None or inherited is None:
-            return self.sensitive_column
+        own, inherited = self.sensitive_column, group_column(self.teacher)
+        if inherited is None:
+            return own
         if isinstance(self.teacher, FrozenEstimator) and X.shape[1] < self.teacher.n_features_in_:
-            return None  # a fitted teacher no longer needs its column, and X comes without
+            return own  # a fitted teacher no longer needs its column, and X comes without
+        if own is not None and set(locate(X, own)) != set(locate(X, inherited)):
+            raise ValueError(
+                f"sensitive_column={own!r} differs from the teacher's, {inherited!r}, so one "
+                "model would see what the other hides. Set it in one place."
+            )
         return inherited
 
     def _prepare(self, model: Any, features: Any, **defaults: Any) -> Any:
@@ -229,7 +234,7 @@ class FairDistillClassifier(BaseClassifier):
         if not self._hidden:
             return X, metadata
         groups = group_source(X, metadata.get("sensitive_features"), self._hidden)
-        if getattr(unwrap(teacher), "sensitive_column", None) is not None:
+        if group_column(teacher) is not None:
             return X, metadata
         if not takes(teacher, "sensitive_features"):
             return features, metadata

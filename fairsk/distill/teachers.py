@@ -17,19 +17,14 @@ from fairsk.inputs.frames import as_table, take_rows
 _SMALLEST_PROBABILITY = 1e-6
 
 
-def unwrap(teacher: Any) -> Any:
-    """Return the model that decides, inside any Pipeline, FrozenEstimator or search."""
-    while True:
-        teacher = final_step(teacher)
-        if not isinstance(teacher, FrozenEstimator) and not hasattr(teacher, "refit"):
-            return teacher
-        teacher = teacher.estimator
-
-
 def is_constrained(teacher: Any) -> bool:
     """Whether the teacher's decisions meet a fairness constraint, ours or fairlearn's."""
-    model = unwrap(teacher)
-    return any(getattr(model, name, None) is not None for name in ("constraint", "constraints"))
+    return any(_setting(teacher, name) is not None for name in ("constraint", "constraints"))
+
+
+def group_column(teacher: Any) -> Any:
+    """Return the column of X from which the teacher takes its groups, or None."""
+    return _setting(teacher, "sensitive_column")
 
 
 def teach(
@@ -88,6 +83,17 @@ def read_logits(teacher: Any, X: Any, classes: Array, groups: Any = None) -> Arr
     if chances.min() <= 0:
         chances = chances.clip(chances.min(where=chances > 0, initial=_SMALLEST_PROBABILITY))
     return np.log(chances)
+
+
+def _setting(teacher: Any, name: str) -> Any:
+    """Look for a parameter inside any Pipeline, FrozenEstimator, search or label injector."""
+    teacher = final_step(teacher)
+    is_wrapper = any(hasattr(teacher, mark) for mark in ("refit", "_injects"))
+    if isinstance(teacher, FrozenEstimator) or (
+        is_wrapper and getattr(teacher, name, None) is None
+    ):
+        return _setting(teacher.estimator, name)
+    return getattr(teacher, name, None)
 
 
 def _fit_and_read(

@@ -88,9 +88,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             delattr(self, name)
         X = as_table(X)
         weights = None if sample_weight is None else one_column(sample_weight, "sample_weight")
-        first = (
-            None if groups is None else next(iter(split_columns(groups, "sensitive_features")), ())
-        )
+        columns = [] if groups is None else split_columns(groups, "sensitive_features")
+        first = columns[0] if columns else None
         check_rows(X=X, y=y, sample_weight=weights, sensitive_features=first)
         self._hidden = [] if sensitive_column is None else locate(X, sensitive_column)
         if hasattr(X, "shape"):

@@ -80,7 +80,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         numbers = self._numbers(X, text)
         totals = numbers.sum(axis=0)
         n_known = np.full(X.shape[1], len(numbers))
-        for position in np.flatnonzero(np.isnan(totals)):
+        for position in np.flatnonzero(np.isnan(totals)).tolist():
             n_known[position] -= np.isnan(numbers[:, position]).sum()
             totals[position] = np.nansum(numbers[:, position])
         # Boosted trees fail on a column that is blank in all the rows that they train on.

@@ -9,7 +9,7 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
 
 from fairsk.inputs.columns import Array
 from fairsk.inputs.sampling import read_seed
@@ -32,11 +32,8 @@ def seeded(estimator: Any, random_state: Any) -> Any:
         for name, value in estimator.get_params().items()
         if name.rpartition("__")[2] == "random_state" and value is None
     ]
-    return (
-        estimator.set_params(**dict.fromkeys(unset, read_seed(random_state)))
-        if unset
-        else estimator
-    )
+    seeds = {name: read_seed(random_state) for name in unset}
+    return estimator.set_params(**seeds) if seeds else estimator
 
 
 def is_skorch_net(estimator: Any) -> bool:
@@ -75,9 +72,8 @@ def requested_metadata(estimator: Any) -> dict[str, str]:
     steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [last]
     for step in steps:
         routing = get_routing_for_object(step) if hasattr(step, "get_metadata_routing") else None
-        for name, alias in (
-            routing.fit.requests.items() if isinstance(routing, MetadataRequest) else ()
-        ):
+        requests = routing.fit.requests if isinstance(routing, MetadataRequest) else {}
+        for name, alias in requests.items():
             if alias is False:
                 requested.pop(name, None)
             elif alias and not str(alias).startswith("$") and name != "sample_weight":
@@ -90,9 +86,7 @@ def fit_with(estimator: Any, X: Any, y: Any, weights: Array | None = None, **met
     if weights is not None:
         metadata["sample_weight"] = weights
     routed = all(_routes(estimator, name) for name in metadata)
-    if not metadata or (
-        routed and not isinstance(get_routing_for_object(estimator), MetadataRequest)
-    ):
+    if not metadata or (routed and isinstance(estimator.get_metadata_routing(), MetadataRouter)):
         estimator.fit(X, y, **metadata)
         return estimator
     if get_config()["enable_metadata_routing"]:

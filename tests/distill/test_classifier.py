@@ -27,7 +27,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from fairsk import FairDistillClassifier, demographic_parity_gap
+from fairsk import FairDistillClassifier, NoiseAwareFairClassifier, demographic_parity_gap
 from fairsk.datasets import make_biased_classification
 from fairsk.distill.soft_labels import soften
 
@@ -254,3 +254,9 @@ def test_sparse_input_and_calibration(biased):
     model = FairDistillClassifier(LogisticRegression(), LogisticRegression(), sensitive_column=0)
     calibrated = CalibratedClassifierCV(model, cv=2).fit(sparse.csr_array(np.c_[groups, X]), y)
     assert calibrated.score(sparse.csr_array(np.c_[groups, X]), y) > 0.8
+
+
+def test_a_teachers_other_group_column_cannot_reach_the_student(adult):
+    teacher = NoiseAwareFairClassifier(sensitive_column="sex")
+    with pytest.raises(ValueError, match="differs from the teacher's"):
+        FairDistillClassifier(teacher, sensitive_column="age").fit(*adult)
