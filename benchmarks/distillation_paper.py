@@ -64,7 +64,7 @@ GRID = {
         **SOFT_LABELS[soft],
         "alpha": alpha,
     }
-    for teacher, soft, alpha in itertools.product(TEACHERS, SOFT_LABELS, (0.2, 0.5, 0.9))
+    for teacher, soft, alpha in itertools.product(TEACHERS, SOFT_LABELS, (0.5, 0.9))
 }
 
 

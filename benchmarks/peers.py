@@ -41,11 +41,15 @@ def oxonfair(model, constraint, budget, X, y, groups):
     groups = hard(groups)
     train, held = train_test_split(np.arange(len(y)), test_size=0.3, random_state=0)
     known, held = train[groups[train] >= 0], held[groups[held] >= 0]
-    # It fails unless each group is the likeliest for some row, which takes balanced classes.
-    balance = "balanced" if groups.max() > 1 else None
-    inferred = clone(model).set_params(class_weight=balance).fit(X[known], groups[known])
+    inferred, settings = clone(model).fit(X[known], groups[known]), {}
+    if (inferred.predict_proba(X[held]).max(axis=0) < 2 / 3).any():
+        # It raises unless each group gets some row, by default at a chance of two thirds.
+        settings["threshold"] = 0
+        if len(set(inferred.predict(X[held]))) < len(inferred.classes_):
+            inferred.set_params(class_weight="balanced").fit(X[known], groups[known])
     validation = DataDict(y[held], X[held], groups[held])
-    fitted = FairPredictor(model.fit(X[train], y[train]), validation, inferred_groups=inferred)
+    model.fit(X[train], y[train])
+    fitted = FairPredictor(model, validation, inferred_groups=inferred, **settings)
     if constraint == PARITY:
         fitted.fit(
             group_metrics.accuracy,

@@ -17,10 +17,19 @@ html_title = "fairsk"
 myst_heading_anchors = 2
 default_role = "literal"
 autodoc_typehints = "none"
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,object"}
-autodoc_default_options["exclude-members"] = "set_fit_request,set_score_request,set_output"
+autodoc_default_options = {"members": True, "inherited-members": True}
 autosummary_generate = True
 templates_path = ["_templates"]
 numpydoc_show_class_members = False
 doctest_global_setup = "import matplotlib; matplotlib.use('Agg')"
 doctest_global_cleanup = "import sklearn; sklearn.set_config(enable_metadata_routing=False)"
+
+
+def skip_foreign(app, what, name, member, skip, options):
+    """Leave scikit-learn's own methods to its manual."""
+    module = getattr(getattr(member, "fget", member), "__module__", None) or ""
+    return skip or not module.startswith("fairsk")
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_foreign)

@@ -362,3 +362,10 @@ def test_default_models_take_blank_columns_and_codes_that_are_mostly_numerals():
     frame = pd.DataFrame({"x": X[:, 0], "blank": np.nan, "none": None, "code": codes})
     model = fairsk.NoiseAwareFairClassifier(max_gap=1).fit(frame, Y, GROUPS)
     assert (model.predict(frame.assign(blank=3.0, none="new")) == model.predict(frame)).all()
+
+
+def test_indicators_that_were_coded_beforehand_are_not_blown_up():
+    table = np.c_[np.arange(1000) < 2, np.arange(1000)].astype(float)
+    encoded = fairsk.TableEncoder("onehot").fit_transform(table)
+    assert np.ptp(encoded[:, 0]) == pytest.approx(1)
+    assert encoded[:, 1].std() == pytest.approx(1)

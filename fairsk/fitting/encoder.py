@@ -33,7 +33,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     encoding : {"ordinal", "onehot"}, default="ordinal"
         ``"ordinal"`` suits trees: one column of codes for each text column, and numbers as
         they are. ``"onehot"`` suits linear models and networks: indicator columns, and
-        numbers standardised, with the mean where one is missing.
+        numbers standardised, with the mean where one is missing. Columns of 0 and 1 are only
+        centred.
     categorical : list of str or int, default=None
         Columns to take as categories even if they hold numbers, such as diagnosis codes.
 
@@ -41,7 +42,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ----------
     categories_ : dict
         The categories of each text column, by position.
-    mean_, scale_ : ndarray of shape (n_features_in_,)
+    mean_, scale_ : ndarray of shape (n_features,)
         What standardises the numbers.
 
     Examples
@@ -95,6 +96,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
             spread = np.sqrt(sum(np.einsum("ij,ij->j", b, b) for b in blocks) / n_known.clip(1))
             self.scale_ = np.where(spread > 1e-12 * np.abs(self.mean_), spread, 1)
+            # A column of 0 and 1 has this variance. Standardised, a rare 1 would be enormous.
+            self.scale_[np.isclose(spread**2, self.mean_ * (1 - self.mean_), atol=0)] = 1
         return self._expand(numbers)
 
     def transform(self, X: Any) -> Array:
