@@ -12,6 +12,14 @@ from benchmarks.harness import duration, options, seconds, table
 from fairsk import demographic_parity_gap
 
 
+def with_oxonfair(y, predicted, groups):
+    return group_metrics.pos_pred_rate.max_diff(y, predicted, np.asarray(groups))
+
+
+def with_fairlearn(y, predicted, groups):
+    return demographic_parity_difference(y, predicted, sensitive_features=np.asarray(groups))
+
+
 def main():
     args, rows = options(__doc__), []
     for n in (1000, 1_000_000):
@@ -27,15 +35,9 @@ def main():
         }
         for name, groups in containers.items():
             ours = partial(demographic_parity_gap, y, predicted, sensitive_features=groups)
-            peers = (
-                partial(group_metrics.pos_pred_rate.max_diff, y, predicted, np.asarray(groups)),
-                partial(
-                    demographic_parity_difference,
-                    y,
-                    predicted,
-                    sensitive_features=np.asarray(groups),
-                ),
-            )
+            peers = [
+                partial(peer, y, predicted, groups) for peer in (with_oxonfair, with_fairlearn)
+            ]
             np.testing.assert_allclose(np.ravel(peers[0]())[0], ours(), atol=1e-5)
             time, noisy = seconds(ours), seconds(partial(ours, group_noise=0.2))
             ratios = [f"{seconds(peer) / time:,.1f}x" for peer in peers]

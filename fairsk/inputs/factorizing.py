@@ -31,7 +31,7 @@ def raw_codes(column: Any) -> Numbered:
             found = text.unique().to_list()
             numbered = text.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
             return numbered.to_numpy(), found
-        column = np.asarray(column.to_native())
+        column = column.to_numpy()
     if isinstance(column, np.ndarray) and len(column):
         if column.dtype.kind in "biu" and (narrow := _narrow_integers(column)):
             return narrow
