@@ -91,7 +91,6 @@ def distillation_split(folder, dataset, seed):
     record("curve", SoftLabelNet(**LARGE), score=threshold_curve)
     found["Hard labels"] = {p: {a: c[0] for a, c in by.items()} for p, by in found["curve"].items()}
     record("DRO", DROClassifier(**LARGE))
-    record("DRO, smallest share 0.7", DROClassifier(smallest_share=0.7, **LARGE))
     record("ARL", ARLClassifier(**LARGE, warm_up=len(train) // 100))
     record(
         "FairRF",
@@ -137,15 +136,7 @@ def main():
     }
     for (dataset, attribute), (number, *gaps) in PRINTED.items():
         splits, printed = results[dataset], dict(zip(METHODS, zip(ACCURACY[dataset], *gaps)))
-        names = {
-            name: name
-            for name in [
-                *METHODS[:2],
-                "DRO, smallest share 0.7",
-                *METHODS[2:],
-                "Student, hard labels",
-            ]
-        }
+        names = {name: name for name in [*METHODS, "Student, hard labels"]}
         for soft in ("softmax", "linear"):
             best = max(
                 (n for n in GRID if soft in n),

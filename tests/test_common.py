@@ -91,7 +91,7 @@ class Matched(WithGroups, DistributionMatchingClassifier):
 NET = {"hidden": (8,), "max_epochs": 8, "lr": 0.1, "random_state": 0}
 CASES = [
     (SoftLabelNet(**NET), RANDOM),
-    (DROClassifier(smallest_share=0.7, **NET), RANDOM),
+    (DROClassifier(**NET), RANDOM),
     (ARLClassifier(warm_up=2, **NET), RANDOM),
     (FairRFClassifier(warm_up=2, **NET), RANDOM),
     (Penalised(weight=0.1, **NET), RANDOM),

@@ -13,6 +13,9 @@ from fairsk.neural.base import BaseNet, with_network_parameters
 from fairsk.neural.batches import Batch, as_tensor, read_inputs
 from fairsk.neural.loop import SoftCrossEntropy
 
+# Of the loss at even odds. Any eta gives a bound, but as it nears that loss, a constant wins.
+_HIGHEST_ETA = 0.75
+
 
 class RobustLoss(SoftCrossEntropy):
     """The worst mean loss over a chi-squared ball, in its dual form."""
@@ -34,6 +37,7 @@ class RobustLoss(SoftCrossEntropy):
             steps = torch.linspace(0, 1, 33, device=losses.device)[:-1]
             grid = torch.lerp(lowest, losses.max(), steps)
             eta = grid[(dual(grid[:, None]) + grid).argmin()]
+            eta = eta.clamp_max(_HIGHEST_ETA * math.log(logits.shape[1]))
         return dual(eta) + eta
 
 
@@ -61,8 +65,8 @@ class DROClassifier(BaseNet):
     """Distributionally robust optimisation (Hashimoto et al., 2018).
 
     It minimises a bound on the loss of every group above a given size, without knowing the
-    groups. Its probabilities move towards even odds, and it can collapse to a constant, which
-    looks fair: check the selection rate.
+    groups. Its probabilities move towards even odds. On noisy labels the exact optimum is a
+    constant, so the dual's threshold eta is capped at three quarters of the loss at even odds.
 
     Parameters
     ----------

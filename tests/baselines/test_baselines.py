@@ -134,3 +134,8 @@ def test_defaults_take_groups_as_the_rest_of_the_library_does(adult, routing_on,
     assert from_column.predict_proba(features) == pytest.approx(routed.predict_proba(features))
     with pytest.raises(ValueError, match="needs groups"):
         kind().fit(features, y)
+
+
+def test_dro_keeps_its_skill_on_labels_that_cannot_be_fitted_exactly():
+    robust, plain = (kind(**QUICK).fit(X, Y) for kind in (DROClassifier, SoftLabelNet))
+    assert robust.score(*TEST[:2]) > plain.score(*TEST[:2]) - 0.02
