@@ -16,7 +16,7 @@ from fairsk.inputs.columns import Array
 
 _SMALLEST_CHANCE = 0.1  # of being known, as a multiple of the average
 _PROBES = (0.2, 0.35, 0.5, 0.65, 0.8)
-_PRIOR_BIAS = 0.02
+_PRIOR_BIAS = 0.005
 
 
 class Evidence(NamedTuple):
