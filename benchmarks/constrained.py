@@ -20,6 +20,16 @@ def peer_split(folder, name, peer, seed):
     return measure(np.asarray(predict(X, seen)), *truth)
 
 
+def by_chance(predicted, y, groups, constraint):
+    """The mean figures once the groups are shuffled, which leaves only sampling error in a gap."""
+    rng, shuffled, draws = np.random.default_rng(0), groups.copy(), []
+    for _ in range(100):
+        for rows in (y == 0, y == 1) if constraint == ODDS else (y >= 0,):
+            shuffled[rows] = rng.permutation(groups[rows])
+        draws.append(measure(predicted, y, shuffled))
+    return {key: np.mean([draw[key] for draw in draws]) for key in draws[0]}
+
+
 @resumable
 def own_split(folder, name, seed):
     case = CASES[name]
@@ -31,24 +41,28 @@ def own_split(folder, name, seed):
         models["fairsk's student"] = FairDistillClassifier(FrozenEstimator(fair), plain).fit(
             *train[:2]
         )
-    return {method: measure(model.predict(X), *truth) for method, model in models.items()}
+    found = {method: measure(model.predict(X), *truth) for method, model in models.items()}
+    found["groups shuffled"] = by_chance(fair.predict(X), *truth, case.constraint)
+    return found
 
 
 def main():
-    args, rows = options(__doc__, splits=10, peer_splits=10, only="all"), []
+    args, rows = options(__doc__, splits=10, only="all"), []
     for name in CASES:
-        results = {}
+        results, constraint = {}, CASES[name].constraint
         for seed in range(args.splits):
             found = own_split(args.data, name, seed) if args.only != "peers" else {}
-            if args.only != "fairsk" and seed < args.peer_splits:
+            if args.only != "fairsk":
                 found |= {peer: peer_split(args.data, name, peer, seed) for peer in PEERS}
             for method, figures in found.items():
                 results.setdefault(method, []).append(figures)
         for position, (method, splits) in enumerate(results.items()):
             figures = [spread([s[key] for s in splits]) for key in (PARITY, ODDS, "selected")]
             accuracy = spread([s["accuracy"] for s in splits], 2, 100)
-            rows.append(["" if position else name, method, len(splits), accuracy, *figures])
-    header = ["Case", "Method", "Splits", "Accuracy, %", "Parity gap", "Odds gap", "Selected"]
+            if method == "groups shuffled":  # only the constraint's gap means anything
+                figures[constraint == PARITY], accuracy = "", ""
+            rows.append(["" if position else name, method, accuracy, *figures])
+    header = ["Case", "Method", "Accuracy, %", "Parity gap", "Odds gap", "Selected"]
     table("constrained", header, rows, args.record)
 
 

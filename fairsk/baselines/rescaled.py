@@ -77,7 +77,8 @@ class FairExpecClassifier(_OnTheSolver):
 
     The paper selects from a fixed set. *Our reading* as a classifier maximises ``2 p(x) - 1``
     and counts each row towards the groups by its posterior probabilities, which understates a
-    gap unless it is zero.
+    gap unless it is zero. Like the paper's, its probabilities for parity ignore the label, so
+    noise that depends on the label can make it widen the true gap.
 
     Parameters
     ----------
