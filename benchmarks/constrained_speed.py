@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cases import CASES
@@ -26,15 +27,16 @@ def main():
         train, *_ = case.split(args.data, 0)
         model = case.fair_model(args.data, 0)
         ours = min(timed(partial(model.fit, *train))[1] for _ in range(2))
+        parallel = clone(model).set_params(n_jobs=2)
+        both = min(timed(partial(parallel.fit, *train))[1] for _ in range(2))
         more = sum(timed(partial(model.with_max_gap, gap))[1] for gap in np.linspace(0, 0.1, 20))
         peers = [
             timed(partial(peer, case.model(args.data, 0), case.constraint, 0.01, *train))[1]
             for peer in PEERS.values()
         ]
-        rows.append(
-            [name, duration(ours), *(f"{t / ours:.1f}x" for t in peers), f"{1 + more / ours:.2f}"]
-        )
-    header = ["Case", "Fit", *(f"Faster than {peer}" for peer in PEERS), "With 20 budgets, in fits"]
+        ratios = [f"{t / ours:.1f}x ({t / both:.1f}x)" for t in peers]
+        rows.append([name, duration(ours), *ratios, f"{1 + more / ours:.2f}"])
+    header = ["Case", "Fit", *(f"Speed against {p}" for p in PEERS), "With 20 budgets, in fits"]
     table("constrained-speed", header, rows, args.record)
 
     rows = []
