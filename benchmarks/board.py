@@ -14,7 +14,7 @@ CONTAINERS = ("pandas strings", "pandas categorical", "polars", "sparse")
 def best(call):
     """The time of the quickest of a few calls, and of the inner models within that call."""
     runs = []
-    while len(runs) < 20 and sum(total for total, _ in runs) < 0.3:
+    while len(runs) < 2 or (len(runs) < 20 and sum(total for total, _ in runs) < 0.3):
         INNER_SECONDS.clear()
         runs.append((timed(call)[1], sum(INNER_SECONDS)))
     return min(runs)

@@ -113,10 +113,10 @@ def _fit(features: list[Array], shift: Array, targets: Array, flips: Array | Non
         seen = (true if flips is None else flips.T @ true) + 1e-12
         expected = targets if flips is None else true * (flips @ (targets / seen))
         error = true * totals - expected
-        gradient = np.concatenate(
-            [[np.vdot(error, f) for f in features], error.sum(axis=1), error @ shift]
-        )
-        value = precision @ offset**2 / 2 - np.vdot(targets, np.log(seen))
+        # Not dot products: NumPy's BLAS threads would fight those of SciPy's optimiser.
+        weights = [np.einsum("ci,ci", error, feature) for feature in features]
+        gradient = np.concatenate([weights, error.sum(axis=1), np.einsum("ci,i", error, shift)])
+        value = precision @ offset**2 / 2 - np.einsum("ci,ci", targets, np.log(seen))
         return value, (gradient + precision * offset) * scale
 
     result = minimize(

@@ -134,11 +134,7 @@ def rewrite(data: Any, changes: dict[int, tuple[Array, Coded]]) -> Any:
             cells = map(tuple, cells)
         return type(data)(cells)
     if sparse.issparse(data):
-        data, original = data.tocsc(), data.format
-        for position, change in changes.items():
-            column = type(data)(rewrite(data[:, [position]].toarray(), {0: change}))
-            data = sparse.hstack([data[:, :position], column, data[:, position + 1 :]], "csc")
-        return data.asformat(original)
+        return _rewrite_sparse(data.tocsr(copy=True), changes).asformat(data.format)
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         series = rewrite(pd.Series(data), changes)
         return pd.Index(series) if isinstance(data, pd.Index) else series.array
@@ -171,6 +167,20 @@ def _rewrite_array(data: Array, changes: dict[int, tuple[Array, Coded]]) -> Arra
         column = result if result.ndim == 1 else result[:, position]
         column[rows] = np.fromiter(values, dtype=result.dtype).take(new.codes)
     return result
+
+
+def _rewrite_sparse(table: Any, changes: dict[int, tuple[Array, Coded]]) -> Any:
+    for position, (rows, new) in changes.items():
+        every = np.arange(len(rows))
+        values = _rewrite_array(np.zeros(len(rows), table.dtype), {0: (every, new)})
+        changed = np.zeros(table.shape[0], dtype=bool)
+        changed[rows] = True
+        stored = np.flatnonzero(table.indices == position)
+        table.data[stored[changed[table.indptr.searchsorted(stored, "right") - 1]]] = 0
+        # In the table's own index type, since scikit-learn refuses needless 64-bit indices.
+        where = np.array([rows, np.full(len(rows), position)], dtype=table.indices.dtype)
+        table = table + type(table)((values, tuple(where)), table.shape)
+    return table
 
 
 def _rewrite_pandas(column: pd.Series, rows: Array, new: Coded) -> pd.Series:

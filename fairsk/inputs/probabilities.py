@@ -8,6 +8,7 @@ from fairsk.inputs.columns import Array, Coded, as_floats, factorize, plain, sho
 from fairsk.inputs.groups import check_group_count
 
 MAX_STRATA = 10_000
+_CHUNK = 4096
 
 
 class Memberships(NamedTuple):
@@ -38,7 +39,9 @@ def read_memberships(
     numbers = [as_floats(c, "With GroupProbabilities, sensitive_features") for c in columns]
     if len(numbers) == 1:
         numbers.insert(0, 1 - numbers[0])
-    by_group = np.array(numbers)
+    by_group = np.empty((len(numbers), len(numbers[0])))
+    for start in range(0, by_group.shape[1], _CHUNK):  # a row-major table's columns share memory
+        by_group[:, start : start + _CHUNK] = [c[start : start + _CHUNK] for c in numbers]
     totals = by_group.sum(axis=0)
     known = ~np.isnan(totals)
     check_memberships(

@@ -122,13 +122,26 @@ def test_several_columns_flip_alone_or_together():
         corrupt_groups(X, 0.1)
 
 
-def test_set_output_and_sparse_input():
+def test_set_output():
     X = np.array([[0.0, 5], [1, 6]])
     frame = GroupNoiseInjector(0, 1.0).set_output(transform="pandas").fit_transform(X)
     assert frame.to_dict("list") == {"x0": [1, 0], "x1": [5, 6]}
-    flipped = GroupNoiseInjector(0, 1.0).fit_transform(sparse.csr_array(X))
-    assert flipped.format == "csr"
-    assert flipped.toarray().tolist() == [[1, 5], [0, 6]]
+
+
+@pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+@pytest.mark.parametrize("dtype", [int, np.float32, bool])
+@pytest.mark.parametrize(
+    "step",
+    [GroupNoiseInjector(1, 0.3, random_state=0), GroupMasker([0, 3], 0.3, random_state=0)],
+)
+def test_sparse_input_is_corrupted_as_dense_input_is(container, dtype, step):
+    X = np.random.default_rng(0).choice(3, (200, 4), p=[0.6, 0.2, 0.2]).astype(dtype)
+    given = container(X)
+    result = step.fit_transform(given)
+    assert type(result) is container
+    assert result.tocsr().indices.dtype == np.int32
+    np.testing.assert_array_equal(result.toarray(), step.fit_transform(X))
+    np.testing.assert_array_equal(given.toarray(), X)
 
 
 def test_a_pipeline_with_an_injector_predicts_without_the_group(adult):
