@@ -7,6 +7,7 @@ class NoiseModelWarning(UserWarning):
     Examples
     --------
     >>> import warnings
+    >>> from fairsk.exceptions import NoiseModelWarning
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("error", NoiseModelWarning)
     """
@@ -18,6 +19,7 @@ class BudgetWarning(UserWarning):
     Examples
     --------
     >>> import warnings
+    >>> from fairsk.exceptions import BudgetWarning
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("error", BudgetWarning)
     """
