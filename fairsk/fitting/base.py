@@ -7,11 +7,12 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fairsk.inputs.columns import Array, Coded, check_rows, one_column, show, split_columns
 from fairsk.inputs.frames import (
     as_table,
+    check_columns,
     column_names,
     drop_columns,
     group_source,
@@ -93,7 +94,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         check_rows(X=X, y=y, sample_weight=weights, sensitive_features=first)
         self._hidden = [] if sensitive_column is None else locate(X, sensitive_column)
         if hasattr(X, "shape"):
-            validate_data(self, X, skip_check_array=True)
+            check_columns(self, X, reset=True)
         return X, read_weights(weights)
 
     def _read_with_groups(
@@ -134,7 +135,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             return X if len(kept) == len(names) else take_columns(X, kept)
         if self._hidden and shape[1] == self.n_features_in_ - len(self._hidden):
             return X
-        return self._without_groups(validate_data(self, X, reset=False, skip_check_array=True))
+        return self._without_groups(check_columns(self, X, reset=False))
 
     def _inner_models(self) -> list[Any]:
         """Return the estimators whose limits on X are this one's."""

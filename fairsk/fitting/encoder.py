@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fairsk.inputs.columns import Array, as_floats, plain, spelling, split_columns
 from fairsk.inputs.factorizing import raw_codes
-from fairsk.inputs.frames import locate, read_table, take_columns
+from fairsk.inputs.frames import check_columns, locate, read_table, take_columns
 from fairsk.inputs.values import read_option
 
 _MOST_CATEGORIES = 250  # boosted trees take 255
@@ -135,7 +135,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         X = read_table(X)
         if sparse.issparse(X):
             raise TypeError("The default models need dense X. For sparse X, pass an estimator.")
-        return validate_data(self, X, reset=reset, skip_check_array=True)
+        return check_columns(self, X, reset=reset)
 
     def _numbers(self, X: Any, spelled: dict[int, tuple[Array, list[str]]]) -> Array:
         if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and not self.categories_:

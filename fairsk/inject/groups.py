@@ -6,11 +6,18 @@ import narwhals as nw
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fairsk.inject.corrupt import Corruption, flip_groups, realised_rates
 from fairsk.inputs.columns import Coded, split_columns
-from fairsk.inputs.frames import column_names, locate, read_table, rewrite, take_columns
+from fairsk.inputs.frames import (
+    check_columns,
+    column_names,
+    locate,
+    read_table,
+    rewrite,
+    take_columns,
+)
 from fairsk.inputs.groups import encode_group_column, intersect
 from fairsk.inputs.sampling import random_stream
 from fairsk.inputs.values import read_share
@@ -36,18 +43,16 @@ class _TrainingOnly(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Return X unchanged. A frame that lacks the group columns gets them as unknown."""
         check_is_fitted(self)
         X = read_table(X)
-        expected = getattr(self, "feature_names_in_", None)
-        if expected is not None and np.delete(expected, self._positions).tolist() == column_names(
-            X
-        ):
+        names, expected = column_names(X), getattr(self, "feature_names_in_", None)
+        if expected is not None and np.delete(expected, self._positions).tolist() == names:
             return _with_blank_columns(X, expected.tolist())
-        return validate_data(self, X, reset=False, skip_check_array=True)
+        return check_columns(self, X, reset=False)
 
     def _draw(self, X: Any, y: Any) -> tuple[Any, dict[int, Any]]:
         X = read_table(X)
         positions = locate(X, self.column, "column")
         changes, rates = self._corrupt(split_columns(take_columns(X, positions), "column"), y)
-        validate_data(self, X, skip_check_array=True)
+        check_columns(self, X, reset=True)
         self._positions, self.realised_rates_ = positions, rates
         return X, {positions[column]: change for column, change in changes.items()}
 

@@ -5,13 +5,13 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.inner import final_step, fit_with, requested_metadata, seeded, takes
 from fairsk.inject.corrupt import flip_labels
 from fairsk.inputs.columns import Array, check_rows, one_column
-from fairsk.inputs.frames import as_table, group_source, read_table, rewrite
+from fairsk.inputs.frames import as_table, check_columns, group_source, read_table, rewrite
 from fairsk.noise.spec import read_noise
 
 
@@ -226,7 +226,7 @@ class LabelNoiseSampler(_FlipsLabels, BaseEstimator):
         noisy = self._corrupt(
             table, y if isinstance(y, list | tuple) else as_table(y), sensitive_features
         )
-        validate_data(self, table, skip_check_array=True)
+        check_columns(self, table, reset=True)
         return X, noisy
 
     def __sklearn_tags__(self) -> Tags:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils.validation import validate_data
 
 from fairsk.inputs.columns import Array, Coded, show, split_columns
 
@@ -48,6 +49,15 @@ def read_table(X: Any) -> Any:
     X = as_table(X)
     if (column_names(X) is None and not sparse.issparse(X)) or 0 in X.shape:
         return check_array(X, dtype=None, ensure_all_finite=False)
+    return X
+
+
+def check_columns(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """Record the columns of X on the estimator, or check them against those recorded."""
+    names = None if isinstance(X, pd.DataFrame) else column_names(X)
+    # scikit-learn 1.8 sees no names in a polars 2 frame, and would pass columns in any order.
+    header = X if names is None else pd.DataFrame(np.empty((0, len(names))), columns=names)
+    validate_data(estimator, header, reset=reset, skip_check_array=True)
     return X
 
 

@@ -234,7 +234,7 @@ def test_the_defaults_fit_a_raw_frame_and_never_see_the_group(adult, frame):
     assert "sex" not in [*model.student_.feature_names_in_, *model.teacher_.feature_names_in_]
     assert (pickle.loads(pickle.dumps(model.student_)).predict(rest) == model.predict(rest)).all()
     with pytest.raises(ValueError, match="feature names"):
-        model.predict(rest.iloc[:, ::-1])
+        model.predict(frame(rest.iloc[:, ::-1]))
     with pytest.raises(ValueError, match="twice"):
         model.fit(X, y, sensitive_features=y)
 
