@@ -14,6 +14,7 @@ extensions = [
 exclude_patterns = ["_build"]
 html_theme = "furo"
 html_title = "fairsk"
+html_show_copyright = False
 myst_heading_anchors = 2
 default_role = "literal"
 autodoc_typehints = "none"

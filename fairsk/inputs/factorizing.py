@@ -31,7 +31,8 @@ def raw_codes(column: Any) -> Numbered:
             found = text.unique().to_list()
             numbered = text.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
             return numbered.to_numpy(), found
-        column = column.to_numpy()
+        # polars would otherwise pad its strings to one width, which costs more than coding them.
+        column = np.asarray(column, dtype=object) if kind is nw.String else column.to_numpy()
     if isinstance(column, np.ndarray) and len(column):
         if column.dtype.kind in "biu" and (narrow := _narrow_integers(column)):
             return narrow
