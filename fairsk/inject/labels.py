@@ -170,7 +170,10 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
 
     def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
-        features = self._read_features(X) if self._hidden else as_table(X)
+        X = as_table(X)
+        # Only the estimator knows whether a narrower X just lacks a group column of its own.
+        whole = getattr(X, "shape", ())[1:2] == (getattr(self, "n_features_in_", None),)
+        features = self._read_features(X) if self._hidden or whole else X
         return getattr(self.estimator_, method)(features)
 
     def _inner_models(self) -> list[Any]:

@@ -122,6 +122,13 @@ def test_several_columns_flip_alone_or_together():
         corrupt_groups(X, 0.1)
 
 
+def test_the_label_wrapper_refuses_columns_in_another_order():
+    X = pl.DataFrame({"a": [0.0, 1, 2, 3], "b": [5.0, 1, 4, 2]})
+    model = LabelNoiseClassifier(LogisticRegression(), 0.0).fit(X, [0, 0, 1, 1])
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(X.select("b", "a"))
+
+
 def test_set_output():
     X = np.array([[0.0, 5], [1, 6]])
     frame = GroupNoiseInjector(0, 1.0).set_output(transform="pandas").fit_transform(X)
