@@ -183,10 +183,9 @@ def _rewrite_sparse(table: Any, changes: dict[int, tuple[Array, Coded]]) -> Any:
     for position, (rows, new) in changes.items():
         every = np.arange(len(rows))
         values = _rewrite_array(np.zeros(len(rows), table.dtype), {0: (every, new)})
-        changed = np.zeros(table.shape[0], dtype=bool)
-        changed[rows] = True
         stored = np.flatnonzero(table.indices == position)
-        table.data[stored[changed[table.indptr.searchsorted(stored, "right") - 1]]] = 0
+        stored_rows = table.indptr.searchsorted(stored, "right") - 1
+        table.data[stored[np.isin(stored_rows, rows)]] = 0
         # In the table's own index type, since scikit-learn refuses needless 64-bit indices.
         where = np.array([rows, np.full(len(rows), position)], dtype=table.indices.dtype)
         table = table + type(table)((values, tuple(where)), table.shape)

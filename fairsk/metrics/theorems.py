@@ -219,7 +219,7 @@ def _tally(
         raise ValueError(f"This bound is binary only, but y_true has {len(classes)} class(es).")
     if (positive := positive_class(classes, pos_label)) is None:
         raise ValueError("Say with pos_label which class the scores are the probability of.")
-    predicted = np.array(classes).take(scores > 0.5 if positive else scores <= 0.5)
+    predicted = np.array(classes).take((scores > 0.5) == bool(positive))
     tally = tally_rows(y_true, predicted, groups, spec, pos_label, weights)
     _check_two_by_two(tally, spec)
     return tally

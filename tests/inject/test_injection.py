@@ -129,10 +129,13 @@ def test_the_label_wrapper_refuses_columns_in_another_order():
         model.predict(X.select("b", "a"))
 
 
-def test_set_output():
+def test_set_output_and_sparse_input():
     X = np.array([[0.0, 5], [1, 6]])
     frame = GroupNoiseInjector(0, 1.0).set_output(transform="pandas").fit_transform(X)
     assert frame.to_dict("list") == {"x0": [1, 0], "x1": [5, 6]}
+    flipped = GroupNoiseInjector(0, 1.0).fit_transform(sparse.csr_array(X))
+    assert flipped.format == "csr"
+    assert flipped.toarray().tolist() == [[1, 5], [0, 6]]
 
 
 @pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
