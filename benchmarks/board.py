@@ -1,10 +1,11 @@
-"""Time every public call at each size, container and number of groups, against its floor."""
+"""Time every public call at each size, container and number of groups, against floor and peer."""
 
 import re
 import warnings
 from functools import partial
 
 from benchmarks.board_entries import Data, estimators, functions
+from benchmarks.board_peers import peers
 from benchmarks.harness import INNER_SECONDS, duration, options, peak_bytes, table, timed
 
 SIZES = (1000, 100_000, 1_000_000)
@@ -46,11 +47,15 @@ def measure(call, floor):
 def by_size(args):
     results = {}
     for size in SIZES:
+        data = Data(size)
+        others = peers(data)
         for name, call, floor_name, floor, single in calls(
-            Data(size), ("functions", "estimators"), args.only
+            data, ("functions", "estimators"), args.only
         ):
-            found = results.setdefault(name, {"floor": floor_name, "runs": []})
+            found = results.setdefault(name, {"floor": floor_name, "runs": [], "peer": []})
             found["runs"].append((*measure(call, floor), peak_bytes(call)))
+            if name in others:
+                found["peer"].append(f"{best(others[name][1])[0] / found['runs'][-1][0]:.1f}x")
             found["single"] = duration(best(single)[0]) if single else ""
     rows = []
     for name, found in results.items():
@@ -66,6 +71,7 @@ def by_size(args):
                 f"{ratios[-1]:.1f}",
                 f"{peaks[-1] / 2**20:.0f} MB",
                 growth,
+                f"{others[name][0]}: {' / '.join(found['peer'])}" if name in others else "",
             ]
         )
     header = [
@@ -78,6 +84,7 @@ def by_size(args):
         "In floors",
         "Peak memory",
         "Growth: time / memory",
+        "Speed against the peer, by size",
     ]
     table("board-sizes", header, rows, args.record)
 

@@ -14,19 +14,23 @@ from benchmarks.replication import three_way_split
 from fairsk.neural import SoftLabelNet
 
 
-def compare(name, module, X, y, args, **extra):
-    train, _, test = three_way_split(len(y), 0)
-    shared = {"max_epochs": args.epochs, "batch_size": 256, "lr": 1e-3, "device": args.device}
-    stock = NeuralNetClassifier(
-        module(),
+def stock_net(module, **settings):
+    return NeuralNetClassifier(
+        module,
         criterion=nn.CrossEntropyLoss,
         optimizer=torch.optim.Adam,
         optimizer__weight_decay=1e-4,
         iterator_train__shuffle=True,
         train_split=None,
         verbose=0,
-        **shared,
+        **settings,
     )
+
+
+def compare(name, module, X, y, args, **extra):
+    train, _, test = three_way_split(len(y), 0)
+    shared = {"max_epochs": args.epochs, "batch_size": 256, "lr": 1e-3, "device": args.device}
+    stock = stock_net(module(), **shared)
     models = stock, SoftLabelNet(module, random_state=0, **shared, **extra)
     times = [timed(partial(model.fit, X[train], y[train]))[1] for model in models]
     accuracies = [f"{100 * model.score(X[test], y[test]):.1f}" for model in models]
