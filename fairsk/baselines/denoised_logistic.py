@@ -13,11 +13,11 @@ from fairsk.constrained.sample import Sample, read_sample
 from fairsk.exceptions import BudgetWarning
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.encoder import TableEncoder
-from fairsk.inputs.columns import Array
 from fairsk.inputs.labels import positive_class
 from fairsk.inputs.values import read_share
 from fairsk.metrics.definitions import METRICS
 from fairsk.noise.spec import read_noise
+from fairsk.typing import Array
 
 _SHARPNESS = 4.0
 _ROUNDS = 8

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from fairsk.constrained.sample import read_sample
 from fairsk.fitting.base import all_or_nothing
 from fairsk.fitting.encoder import TableEncoder
-from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import locate, take_columns
 from fairsk.inputs.values import read_option
 from fairsk.neural.base import BaseNet, with_network_parameters
 from fairsk.neural.batches import Batch
 from fairsk.neural.loop import SoftCrossEntropy
 from fairsk.noise.spec import read_noise
+from fairsk.typing import Array
 
 
 class RelatedFeatureLoss(SoftCrossEntropy):

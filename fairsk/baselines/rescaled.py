@@ -7,10 +7,10 @@ import numpy as np
 from fairsk.constrained.classifier import NoiseAwareFairClassifier
 from fairsk.constrained.sample import Sample, read_sample
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
-from fairsk.inputs.columns import Array
 from fairsk.inputs.values import read_option, read_share
 from fairsk.noise.proxy import GroupProbabilities
 from fairsk.noise.spec import read_noise
+from fairsk.typing import Array
 
 
 class _OnTheSolver(BaseClassifier):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fairsk.constrained.sample import Sample
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 _MOST_ROWS, _MOST_VALUES = 50_000, 2_000_000  # plenty for a handful of parameters
 _WEIGHT_PRECISION, _SLOPE_PRECISION = 4.0, 100.0

@@ -23,13 +23,14 @@ from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.defaults import default_model
 from fairsk.fitting.folds import cross_fitting_splits
 from fairsk.fitting.inner import final_step, fit_with, seeded
-from fairsk.inputs.columns import Array, Coded
+from fairsk.inputs.columns import Coded
 from fairsk.inputs.labels import classes_to_compare, positive_class
 from fairsk.inputs.sampling import read_seed
 from fairsk.inputs.values import read_option, read_share
 from fairsk.metrics.definitions import METRICS
 from fairsk.metrics.intervals import Intervals
 from fairsk.noise.spec import NoiseSpec, read_noise
+from fairsk.typing import Array
 
 CONSTRAINTS = (
     "demographic_parity",

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from fairsk.constrained.sample import Sample
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 _SMALLEST_CHANCE = 0.1  # of being known, as a multiple of the average
 _PROBES = (0.2, 0.35, 0.5, 0.65, 0.8)

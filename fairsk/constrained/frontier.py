@@ -7,11 +7,11 @@ import numpy as np
 
 from fairsk.constrained.problem import mix
 from fairsk.constrained.search import Pool
-from fairsk.inputs.columns import Array
 from fairsk.metrics.definitions import Metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.tally import Tally
 from fairsk.noise.spec import NoiseSpec
+from fairsk.typing import Array
 
 CURVE_COLUMNS = ["budget", "gap", "accuracy", "selection_rate", "mixed_share"]
 _CURVE_POINTS = 20

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from fairsk.fitting.encoder import as_numbers
-from fairsk.inputs.columns import Array, plain, spelling, split_columns
+from fairsk.inputs.columns import plain, spelling, split_columns
 from fairsk.inputs.factorizing import raw_codes
 from fairsk.inputs.frames import column_names
+from fairsk.typing import Array
 
 _DROPPED_BITS = 11  # of float32's 23, which leaves under four decimal digits
 _NEGLIGIBLE = 1e-6

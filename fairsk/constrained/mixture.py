@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairsk.constrained.hashing import row_draws
-from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import take_rows
+from fairsk.typing import Array
 
 # A student fits the average score of similar rows. Unless scores are close to the decisions,
 # rows far on one side outweigh rows just on the other, and the student's boundary drifts.

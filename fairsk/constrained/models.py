@@ -9,8 +9,9 @@ from tqdm.auto import tqdm
 
 from fairsk.fitting.folds import Splits
 from fairsk.fitting.inner import aligned, fit_with
-from fairsk.inputs.columns import Array, Coded
+from fairsk.inputs.columns import Coded
 from fairsk.inputs.frames import take_rows
+from fairsk.typing import Array
 
 _FEWEST_ROWS = 3  # of a class, for a model's own stratified splits
 

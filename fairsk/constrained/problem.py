@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from fairsk.inputs.columns import Array, show
+from fairsk.inputs.columns import show
 from fairsk.metrics.definitions import RATES, Metric, rate_cells
 from fairsk.noise.channel import Channel, Plan
+from fairsk.typing import Array
 
 # The accuracy that the last standard error of a gap is worth, per unit of gap. Ordinary rules
 # cost less than this. Paying more would trade real skill for a gain that may be noise.

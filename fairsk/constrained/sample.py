@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, Coded, show
+from fairsk.inputs.columns import Coded, show
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import Labels
 from fairsk.inputs.probabilities import read_memberships
@@ -14,6 +14,7 @@ from fairsk.metrics.moments import row_moments
 from fairsk.noise.channel import Plan
 from fairsk.noise.proxy import unmixing
 from fairsk.noise.spec import NoiseSpec
+from fairsk.typing import Array
 
 MAX_CONSTRAINED_GROUPS = 200
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairsk.constrained.problem import Problem, merit, mix
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 GAP_BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
 RATIO_BUDGETS = (1.0, 0.95, 0.9, 0.8, 0.65, 0.5)

@@ -8,8 +8,8 @@ from fairsk.constrained.frontier import Frontier, HeldOut
 from fairsk.constrained.problem import pose
 from fairsk.constrained.sample import Sample
 from fairsk.constrained.search import Rows, find_rules
-from fairsk.inputs.columns import Array
 from fairsk.metrics.definitions import METRICS
+from fairsk.typing import Array
 
 _SAMPLED_ROWS = 8192
 _MOST_COVARIANCE_COLUMNS = 24

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from fairsk.inputs.columns import Array
 from fairsk.inputs.sampling import draw_rows, random_stream
+from fairsk.typing import Array
 
 
 def make_biased_classification(

@@ -24,9 +24,9 @@ from fairsk.fitting.inner import (
     seeded,
     takes,
 )
-from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import as_table, group_source, locate
 from fairsk.inputs.values import read_option, read_share
+from fairsk.typing import Array
 
 _PLAIN_ALPHA, _PLAIN_TEMPERATURE = 0.5, 1.0
 _OVERFITTED = {"max_leaf_nodes": 127, "min_samples_leaf": 5, "early_stopping": False}

@@ -14,9 +14,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.utils import compute_class_weight
 
 from fairsk.fitting.inner import fit_with
-from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import take_rows
 from fairsk.inputs.sampling import random_stream
+from fairsk.typing import Array
 
 _NEGLIGIBLE = 2e-6  # just above the floor under a teacher's probabilities
 _ROW_COUNTS = ("min_samples_leaf", "min_samples_split", "min_child_samples")

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 
 def soften(logits: Array, kind: str, temperature: float, counted: Array | None = None) -> Array:

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 
 from fairsk.distill.copies import fit_on_copies
 from fairsk.fitting.inner import aligned, final_step, fit_with, takes
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 _ALTERNATIVES = {
     "KNeighborsClassifier": "KNeighborsRegressor",

@@ -11,8 +11,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from fairsk.fitting.folds import Splits
 from fairsk.fitting.inner import aligned, final_step, fit_with, is_skorch_net
-from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import as_table, take_rows
+from fairsk.typing import Array
 
 _SMALLEST_PROBABILITY = 1e-6
 

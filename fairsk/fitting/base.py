@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairsk.inputs.columns import Array, Coded, check_rows, one_column, show, split_columns
+from fairsk.inputs.columns import Coded, check_rows, one_column, show, split_columns
 from fairsk.inputs.frames import (
     as_table,
     check_columns,
@@ -21,6 +21,7 @@ from fairsk.inputs.frames import (
 )
 from fairsk.inputs.labels import encode_label_column
 from fairsk.inputs.values import read_weights
+from fairsk.typing import Array
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 

@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from fairsk.inputs.columns import Array, as_floats, plain, spelling, split_columns
+from fairsk.inputs.columns import as_floats, plain, spelling, split_columns
 from fairsk.inputs.factorizing import raw_codes
 from fairsk.inputs.frames import check_columns, locate, read_table, take_columns
 from fairsk.inputs.values import read_option
+from fairsk.typing import Array
 
 _MOST_CATEGORIES = 250  # boosted trees take 255
 _FEWEST_VALUES = 10

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
 from fairsk.fitting.inner import fold_count
-from fairsk.inputs.columns import Array
 from fairsk.inputs.sampling import random_stream, read_seed
+from fairsk.typing import Array
 
 Splits = list[tuple[Array, Array]]
 

@@ -11,8 +11,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
 
-from fairsk.inputs.columns import Array
 from fairsk.inputs.sampling import read_seed
+from fairsk.typing import Array
 
 
 def final_step(estimator: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, Coded, check_rows, one_column, recode, split_columns
+from fairsk.inputs.columns import Coded, check_rows, one_column, recode, split_columns
 from fairsk.inputs.frames import rewrite
 from fairsk.inputs.groups import encode_group_column, intersect
 from fairsk.inputs.labels import encode_label_column
@@ -12,6 +12,7 @@ from fairsk.inputs.sampling import random_stream, read_seed
 from fairsk.noise.flips import FlipModel
 from fairsk.noise.sampling import flip
 from fairsk.noise.spec import NoiseSpec, names_intersections, read_noise
+from fairsk.typing import Array
 
 
 class Corruption(NamedTuple):

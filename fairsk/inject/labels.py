@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.inner import final_step, fit_with, requested_metadata, seeded, takes
 from fairsk.inject.corrupt import flip_labels
-from fairsk.inputs.columns import Array, check_rows, one_column
+from fairsk.inputs.columns import check_rows, one_column
 from fairsk.inputs.frames import as_table, check_columns, group_source, read_table, rewrite
 from fairsk.noise.spec import read_noise
+from fairsk.typing import Array
 
 
 def _inner_has(method: str) -> Any:

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
 from fairsk.inputs.factorizing import HEAD, raw_codes
-
-Array = NDArray[Any]
+from fairsk.typing import Array
 
 _INDEXED = pd.Series, pd.DataFrame
 _UNKNOWN_TEXT = ("", "nan", "NaN", "<NA>")  # what numpy and pandas print for a missing value

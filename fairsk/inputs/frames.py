@@ -11,7 +11,8 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import validate_data
 
-from fairsk.inputs.columns import Array, Coded, show, split_columns
+from fairsk.inputs.columns import Coded, show, split_columns
+from fairsk.typing import Array
 
 
 class _Subset:

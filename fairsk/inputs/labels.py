@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fairsk.inputs.columns import (
-    Array,
     Coded,
     check_spellings,
     factorize,
@@ -13,6 +12,7 @@ from fairsk.inputs.columns import (
     recode,
     show,
 )
+from fairsk.typing import Array
 
 MAX_CLASSES = 100
 

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, Coded, as_floats, factorize, plain, show
+from fairsk.inputs.columns import Coded, as_floats, factorize, plain, show
 from fairsk.inputs.groups import check_group_count
+from fairsk.typing import Array
 
 MAX_STRATA = 10_000
 _CHUNK = 4096

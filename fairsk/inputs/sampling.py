@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 
 def read_seed(random_state: Any) -> int:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, as_floats, one_column
+from fairsk.inputs.columns import as_floats, one_column
+from fairsk.typing import Array
 
 
 def read_weights(sample_weight: Any) -> Array | None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array
 from fairsk.metrics.definitions import Metric, divide, rate_cells
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.programs import RangeProgram, smallest_gap
 from fairsk.noise.spec import MAX_RANGE_CELLS
+from fairsk.typing import Array
 
 
 class Bounds:

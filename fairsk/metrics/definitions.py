@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 RATES = {
     "selection_rate": "selection rate",

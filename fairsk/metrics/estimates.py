@@ -8,12 +8,13 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fairsk.exceptions import NoiseModelWarning
-from fairsk.inputs.columns import Array, plain, show
+from fairsk.inputs.columns import plain, show
 from fairsk.inputs.labels import classes_to_compare
 from fairsk.metrics.definitions import RATES, Metric, divide, rate_parts
 from fairsk.metrics.tally import Tally
 from fairsk.noise.channel import Channel, Plan
 from fairsk.noise.spec import NoiseSpec
+from fairsk.typing import Array
 
 
 class Reading(NamedTuple):

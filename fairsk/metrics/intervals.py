@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fairsk.inputs.columns import Array
 from fairsk.metrics.definitions import Metric, rate_parts
 from fairsk.metrics.estimates import Estimates, Reading
+from fairsk.typing import Array
 
 N_DRAWS = 1000
 MAX_TABLE_CELLS = 20_000

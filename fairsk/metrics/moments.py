@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, Coded
+from fairsk.inputs.columns import Coded
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import Labels
 from fairsk.inputs.probabilities import Memberships
+from fairsk.typing import Array
 
 _MOST_MOMENTS = 50_000_000
 

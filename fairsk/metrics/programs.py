@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from fairsk.inputs.columns import Array
 from fairsk.noise.channel import Plan
 from fairsk.noise.flips import Rates
+from fairsk.typing import Array
 
 
 def smallest_gap(flows: Array, counts: Array, chosen: int, weights: Array) -> float:

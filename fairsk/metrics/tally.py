@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, Coded, check_rows, one_column, split_columns
+from fairsk.inputs.columns import Coded, check_rows, one_column, split_columns
 from fairsk.inputs.groups import cell_index, count_cells
 from fairsk.inputs.labels import Labels, encode_labels
 from fairsk.inputs.probabilities import read_memberships
@@ -13,6 +13,7 @@ from fairsk.inputs.values import read_weights
 from fairsk.metrics.moments import Moments, row_moments
 from fairsk.noise.proxy import GroupProbabilities, unmixing
 from fairsk.noise.spec import NoiseSpec
+from fairsk.typing import Array
 
 
 @dataclass(frozen=True)

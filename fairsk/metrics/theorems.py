@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from fairsk.inputs.columns import Array, as_floats, check_rows, one_column
+from fairsk.inputs.columns import as_floats, check_rows, one_column
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import encode_label_column, positive_class
 from fairsk.inputs.values import read_share, read_weights
@@ -13,6 +13,7 @@ from fairsk.metrics.definitions import METRICS
 from fairsk.metrics.estimates import shown_rate
 from fairsk.metrics.tally import Tally, tally_rows
 from fairsk.noise.spec import NoiseSpec, read_noise
+from fairsk.typing import Array
 
 
 def group_noise_bounds(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array
 from fairsk.inputs.values import read_share
 from fairsk.metrics.definitions import METRICS
+from fairsk.typing import Array
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from fairsk.fitting.folds import deal
 from fairsk.fitting.inner import fold_count
-from fairsk.inputs.columns import Array, check_rows, one_column, split_columns
+from fairsk.inputs.columns import check_rows, one_column, split_columns
 from fairsk.inputs.frames import as_table, group_source
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import encode_label_column
 from fairsk.inputs.sampling import random_stream, read_seed
 from fairsk.noise.spec import read_noise
+from fairsk.typing import Array
 
 
 class LabelGroupKFold(BaseCrossValidator):

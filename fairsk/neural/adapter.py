@@ -12,10 +12,10 @@ from skorch.dataset import Dataset, ValidSplit
 from torch import Tensor, nn
 
 from fairsk.fitting.base import BaseClassifier
-from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import column_names
 from fairsk.inputs.sampling import read_seed
 from fairsk.neural.loop import as_logits
+from fairsk.typing import Array
 
 
 class SoftTargetLoss(nn.Module):

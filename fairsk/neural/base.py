@@ -18,12 +18,12 @@ from torch.utils.data import Dataset
 
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.encoder import TableEncoder, text_columns
-from fairsk.inputs.columns import Array
 from fairsk.inputs.frames import read_table
 from fairsk.inputs.sampling import random_stream, read_seed
 from fairsk.inputs.values import read_share
 from fairsk.neural.batches import Rows, as_tensor, read_inputs
 from fairsk.neural.loop import BatchNet, SoftCrossEntropy, as_logits
+from fairsk.typing import Array
 
 Network = TypeVar("Network", bound=type)
 

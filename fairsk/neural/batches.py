@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from fairsk.inputs.columns import Array
+from fairsk.typing import Array
 
 
 class Batch(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from fairsk.fitting.base import all_or_nothing
-from fairsk.inputs.columns import Array
 from fairsk.neural.base import BaseNet, with_network_parameters
+from fairsk.typing import Array
 
 
 @with_network_parameters

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairsk.inputs.columns import Array
 from fairsk.noise.flips import Rates
+from fairsk.typing import Array
 
 MAX_JOINT_CELLS = 2000
 _WORST_CONDITION = 1e6

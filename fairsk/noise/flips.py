@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from fairsk.inputs.columns import Array, Coded, check_spellings, in_order, plain, recode, show
+from fairsk.inputs.columns import Coded, check_spellings, in_order, plain, recode, show
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.values import read_share
 from fairsk.noise.base import NoiseValue
+from fairsk.typing import Array
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, plain
+from fairsk.inputs.columns import plain
 from fairsk.inputs.values import read_option
 from fairsk.noise.base import NoiseValue
+from fairsk.typing import Array
 
 _SMALLEST_EIGENVALUE = 1e-6
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fairsk.inputs.columns import Array
 from fairsk.inputs.sampling import draw_rows
 from fairsk.noise.flips import Rates
+from fairsk.typing import Array
 
 
 def forward_rates(rates: Rates, masses: Array) -> Array:

@@ -2,9 +2,9 @@
 
 import itertools
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from fairsk.inputs.columns import Coded, in_order, recode
 from fairsk.inputs.groups import encode_group_column, intersect
@@ -16,6 +16,10 @@ from fairsk.noise.proxy import GroupProbabilities
 from fairsk.noise.ranges import NoiseRange, corners, matching_ends
 
 MAX_RANGE_CELLS = 40
+
+_Rates: TypeAlias = float | Mapping[Any, Any] | NoiseRange | None
+GroupNoiseLike: TypeAlias = _Rates | GroupNoise | GroupProbabilities | Sequence[_Rates | GroupNoise]
+LabelNoiseLike: TypeAlias = _Rates | LabelNoise
 
 # One model, or the two ends of a range.
 Ends = tuple[FlipModel, ...]

@@ -10,7 +10,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from fairsk.inputs.columns import Array, show
+from fairsk.inputs.columns import show
 from fairsk.inputs.frames import as_list
 from fairsk.inputs.groups import encode_group_column
 from fairsk.inputs.labels import Labels, encode_label_column, encode_labels
@@ -21,6 +21,7 @@ from fairsk.metrics.tally import tally_groups, tally_moments
 from fairsk.noise.spec import read_noise
 from fairsk.report.report import FairnessReport
 from fairsk.report.settings import read_settings
+from fairsk.typing import Array
 
 MAX_PROBABILITY_COLUMNS = 30
 _PREVIEW_ROWS = 5000

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array
 from fairsk.inputs.values import read_option, read_share
 from fairsk.metrics.definitions import find_metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
 from fairsk.noise.flips import Rates
 from fairsk.report.settings import Settings
+from fairsk.typing import Array
 
 
 @dataclass(frozen=True)

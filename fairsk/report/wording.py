@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import Array, show
+from fairsk.inputs.columns import show
 from fairsk.metrics.definitions import METRICS, Metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
 from fairsk.noise.ranges import NoiseRange
 from fairsk.report.settings import Settings
+from fairsk.typing import Array
 
 MEANINGS = {
     "demographic_parity": "The largest difference between two groups in the share selected.",
