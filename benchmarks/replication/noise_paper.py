@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cases import BIASED, ODDS, PARITY, TABLE_7, TABLE_8, Case, measure
 from benchmarks.harness import options, resumable, table
-from benchmarks.replication import HEADER, row
+from benchmarks.replication.tables import HEADER, row
 from fairsk import GroupNoise, NoiseAwareFairClassifier
 from fairsk.baselines import (
     CorScaleClassifier,

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib import pyplot
 
 from benchmarks.cases import ODDS
-from benchmarks.distillation_paper import METHODS, distillation_split
 from benchmarks.harness import DOCS, options
-from benchmarks.noise_paper import noise_split
+from benchmarks.replication.distillation_paper import METHODS, distillation_split
+from benchmarks.replication.noise_paper import noise_split
 
 
 def point(splits):

@@ -12,7 +12,7 @@ from torch import nn
 
 from benchmarks.cases import measure
 from benchmarks.harness import options, resumable, table
-from benchmarks.replication import HEADER, row, three_way_split, threshold_curve
+from benchmarks.replication.tables import HEADER, row, three_way_split, threshold_curve
 from fairsk import FairDistillClassifier
 from fairsk.baselines import ARLClassifier, DROClassifier
 from fairsk.neural import SoftLabelNet

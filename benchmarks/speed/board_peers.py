@@ -7,10 +7,10 @@ from fairlearn.metrics import MetricFrame, selection_rate, true_positive_rate
 from oxonfair import group_metrics
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.board_entries import EPOCHS
 from benchmarks.cases import ODDS
-from benchmarks.network_speed import stock_net
 from benchmarks.peers import oxonfair
+from benchmarks.speed.board_entries import EPOCHS
+from benchmarks.speed.network import stock_net
 from fairsk.neural import SoftLabelNet
 
 METRICS = {

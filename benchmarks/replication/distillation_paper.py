@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import data
 from benchmarks.cases import GROUPS, ODDS, measure
 from benchmarks.harness import options, resumable, table
-from benchmarks.replication import HEADER, control, row, three_way_split, threshold_curve
+from benchmarks.replication.tables import HEADER, control, row, three_way_split, threshold_curve
 from fairsk import FairDistillClassifier, TableEncoder
 from fairsk.baselines import ARLClassifier, DROClassifier, FairRFClassifier
 from fairsk.neural import SoftLabelNet

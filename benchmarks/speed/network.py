@@ -9,8 +9,8 @@ from torch import nn
 
 from benchmarks.cases import encoded
 from benchmarks.harness import duration, options, table, timed
-from benchmarks.images import convolutional, load
-from benchmarks.replication import three_way_split
+from benchmarks.replication.images import convolutional, load
+from benchmarks.replication.tables import three_way_split
 from fairsk.neural import SoftLabelNet
 
 

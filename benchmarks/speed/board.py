@@ -4,9 +4,9 @@ import re
 import warnings
 from functools import partial
 
-from benchmarks.board_entries import Data, estimators, functions
-from benchmarks.board_peers import peers
 from benchmarks.harness import INNER_SECONDS, duration, options, peak_bytes, table, timed
+from benchmarks.speed.board_entries import Data, estimators, functions
+from benchmarks.speed.board_peers import peers
 
 SIZES = (1000, 100_000, 1_000_000)
 CONTAINERS = ("pandas strings", "pandas categorical", "polars", "sparse")

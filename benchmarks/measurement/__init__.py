@@ -1,0 +1,1 @@
+"""How close corrected figures come to the truth: docs/benchmarks/measurement.md."""

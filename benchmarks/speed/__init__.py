@@ -1,0 +1,1 @@
+"""Time against peers and floors: docs/benchmarks/speed.md."""

@@ -1,0 +1,1 @@
+"""The true gaps and accuracy of fitted models: docs/benchmarks/training.md."""
