@@ -9,14 +9,14 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.utils import check_scalar
 
-from fairsk.constrained.sample import Sample, read_sample
 from fairsk.exceptions import BudgetWarning
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.encoder import TableEncoder
 from fairsk.inputs.labels import positive_class
 from fairsk.inputs.values import read_share
+from fairsk.membership.reading import read_membership
+from fairsk.membership.rows import RowMembership
 from fairsk.metrics.definitions import METRICS
-from fairsk.noise.spec import read_noise
 from fairsk.typing import Array
 
 _SHARPNESS = 4.0
@@ -92,7 +92,7 @@ class DenoisedLogisticRegression(BaseClassifier):
         )
         stated = positive_class(labels.values, self.pos_label)
         favoured = np.array([0, 1] if stated is None else [stated])
-        sample = read_sample(labels, columns, read_noise(self.group_noise), weights, seed=0)
+        sample = read_membership(self.group_noise).rows(labels, columns, weights, seed=0)
         self.encoder_ = TableEncoder("onehot").set_output(transform="default")
         design = np.column_stack(
             [self.encoder_.fit_transform(features), np.ones(len(labels.codes))]
@@ -124,7 +124,7 @@ def _sigmoid(logits: Array) -> Array:
 
 
 def _solve(
-    design: Array, sample: Sample, favoured: Array, ridge: Array, floor: float
+    design: Array, sample: RowMembership, favoured: Array, ridge: Array, floor: float
 ) -> tuple[Array, float]:
     """Return the coefficients, and their lowest ratio for any of the `favoured` classes.
 

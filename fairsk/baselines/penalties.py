@@ -9,15 +9,14 @@ import torch
 from sklearn.utils import check_scalar
 from torch import Tensor, nn
 
-from fairsk.constrained.sample import read_sample
 from fairsk.fitting.base import all_or_nothing
 from fairsk.fitting.encoder import TableEncoder
 from fairsk.inputs.frames import locate, take_columns
 from fairsk.inputs.values import read_option
+from fairsk.membership.reading import read_membership
 from fairsk.neural.base import BaseNet, with_network_parameters
 from fairsk.neural.batches import Batch
 from fairsk.neural.loop import SoftCrossEntropy
-from fairsk.noise.spec import read_noise
 from fairsk.typing import Array
 
 
@@ -160,7 +159,7 @@ class GapPenaltyClassifier(BaseNet):
         features, labels, weights, columns = self._read_with_groups(
             X, self._labels(X, y), sample_weight, sensitive_features
         )
-        sample = read_sample(labels, columns, read_noise(self.group_noise), weights, seed=0)
+        sample = read_membership(self.group_noise).rows(labels, columns, weights, seed=0)
         side = sample.mean_weights(by_label=self.constraint == "equalized_odds")
         self._train(features, np.eye(2)[labels.codes], weights, side * len(side))
         return self

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fairsk.constrained.classifier import NoiseAwareFairClassifier
-from fairsk.constrained.sample import Sample, read_sample
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.inputs.values import read_option, read_share
+from fairsk.membership.reading import read_membership
+from fairsk.membership.rows import RowMembership
 from fairsk.noise.proxy import GroupProbabilities
-from fairsk.noise.spec import read_noise
 from fairsk.typing import Array
 
 
@@ -45,7 +45,7 @@ class _OnTheSolver(BaseClassifier):
         features, labels, weights, columns = self._read_with_groups(
             X, y, sample_weight, sensitive_features
         )
-        sample = read_sample(labels, columns, read_noise(self.group_noise), weights, seed=0)
+        sample = read_membership(self.group_noise).rows(labels, columns, weights, seed=0)
         groups, settings = self._restate(sample, read_share(self.max_gap, "max_gap", 2))
         shared = {name: getattr(self, name) for name in ("constraint", "n_jobs", "random_state")}
         model = NoiseAwareFairClassifier(self.estimator, **shared, **settings)
@@ -57,11 +57,11 @@ class _OnTheSolver(BaseClassifier):
         features = self._read_features(X)
         return self.estimator_.predict_proba(features)
 
-    def _restate(self, sample: Sample, max_gap: float) -> tuple[Array, dict[str, Any]]:
+    def _restate(self, sample: RowMembership, max_gap: float) -> tuple[Array, dict[str, Any]]:
         """Return the groups and the settings for the solver."""
         raise NotImplementedError
 
-    def _posterior(self, sample: Sample) -> Array:
+    def _posterior(self, sample: RowMembership) -> Array:
         """Return P(true | recorded group) for each label, or over all rows for parity."""
         flows = sample.flows()
         if self.constraint == "demographic_parity":
@@ -109,7 +109,7 @@ class FairExpecClassifier(_OnTheSolver):
     GroupProbabilities('weighted')
     """
 
-    def _restate(self, sample: Sample, max_gap: float) -> tuple[Array, dict[str, Any]]:
+    def _restate(self, sample: RowMembership, max_gap: float) -> tuple[Array, dict[str, Any]]:
         posterior = self._posterior(sample)
         chances = np.where(
             sample.labels[:, None], *(sample.members @ posterior[y] for y in (-1, 0))
@@ -154,8 +154,8 @@ class CorScaleClassifier(_OnTheSolver):
     0.08
     """
 
-    def _restate(self, sample: Sample, max_gap: float) -> tuple[Array, dict[str, Any]]:
-        if "" not in sample.views:
+    def _restate(self, sample: RowMembership, max_gap: float) -> tuple[Array, dict[str, Any]]:
+        if sample.from_probabilities:
             raise ValueError(
                 "CorScale needs flip rates. For probabilities, use FairExpecClassifier."
             )

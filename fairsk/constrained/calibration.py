@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from fairsk.constrained.sample import Sample
+from fairsk.membership.rows import RowMembership
 from fairsk.typing import Array
 
 _MOST_ROWS, _MOST_VALUES = 50_000, 2_000_000  # plenty for a handful of parameters
@@ -38,7 +38,7 @@ class Calibration(NamedTuple):
         return _softmax(self.label, [label], np.zeros_like(logit)), groups
 
 
-def calibrate(scores: list[Array], sample: Sample) -> Calibration:
+def calibrate(scores: list[Array], sample: RowMembership) -> Calibration:
     """Fit the calibration to out-of-fold scores."""
     flips = sample.flips()
     label, groups, logit = _features(scores, flips)

@@ -16,7 +16,6 @@ from fairsk.constrained.frontier import CURVE_COLUMNS
 from fairsk.constrained.hashing import row_draws
 from fairsk.constrained.mixture import Mixture
 from fairsk.constrained.models import cross_fit, fold_scores
-from fairsk.constrained.sample import read_sample
 from fairsk.constrained.tracing import trace_frontier
 from fairsk.exceptions import BudgetWarning
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
@@ -27,9 +26,11 @@ from fairsk.inputs.columns import Coded
 from fairsk.inputs.labels import classes_to_compare, positive_class
 from fairsk.inputs.sampling import read_seed
 from fairsk.inputs.values import read_option, read_share
+from fairsk.membership.base import Membership
+from fairsk.membership.reading import read_membership
 from fairsk.metrics.definitions import METRICS
 from fairsk.metrics.intervals import Intervals
-from fairsk.noise.spec import NoiseSpec, read_noise
+from fairsk.noise.spec import read_noise
 from fairsk.typing import Array
 
 CONSTRAINTS = (
@@ -182,7 +183,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
         self
         """
         constraint = read_option(self.constraint, "constraint", CONSTRAINTS)
-        spec = read_noise(self.group_noise, self.label_noise)
+        membership = read_membership(self.group_noise, self.label_noise)
         if constraint is None:
             X, labels, weights = self._read_training_data(
                 X, y, sample_weight, self.sensitive_column
@@ -193,10 +194,10 @@ class NoiseAwareFairClassifier(BaseClassifier):
         budget = self._budget(constraint)
         self._constraint, self._noise = constraint, (self.group_noise, self.label_noise)
         self._fit_rules(
-            spec, groups, *self._read_with_groups(X, y, sample_weight, sensitive_features)
+            membership, groups, *self._read_with_groups(X, y, sample_weight, sensitive_features)
         )
         self._meet(budget)
-        self._curve = self._frontier.curve(METRICS[constraint], spec, budget)
+        self._curve = self._frontier.curve(METRICS[constraint], membership.noise, budget)
         return self
 
     @property
@@ -274,7 +275,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
 
     def _fit_rules(
         self,
-        spec: NoiseSpec,
+        membership: Membership,
         ids: Any,
         features: Any,
         labels: Coded,
@@ -285,7 +286,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
         needed_by = f"The {metric.title.lower()}" if metric.needs_positive else None
         stated = positive_class(labels.values, self.pos_label)
         (positive,) = classes_to_compare(labels.values, stated, needed_by=needed_by)
-        sample = read_sample(labels, columns, spec, weights, self._seed)
+        sample = membership.rows(labels, columns, weights, self._seed)
         splits = cross_fitting_splits(
             self.cv, features, labels.codes, sample.cells, self._seed, ids
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from fairsk.constrained.sample import Sample
+from fairsk.membership.rows import RowMembership
 from fairsk.typing import Array
 
 _SMALLEST_CHANCE = 0.1  # of being known, as a multiple of the average
@@ -27,26 +27,26 @@ class Evidence(NamedTuple):
     shrinkage: Array
 
 
-def weigh_rows(sample: Sample, label_chances: Array, group_chances: Array) -> Evidence:
+def weigh_rows(sample: RowMembership, label_chances: Array, group_chances: Array) -> Evidence:
     """Combine the records with out-of-fold chances, as `Calibration.apply` gives them."""
     own = np.where(sample.labels == 1, group_chances[1], group_chances[0]).T
-    predicted = np.hstack([own @ matrix for _, matrix in sample.views.values()])
-    residual = np.hstack([rows for rows, _ in sample.views.values()]) - predicted
+    predicted = np.hstack([own @ matrix for _, matrix in sample.estimators.values()])
+    residual = np.hstack([rows for rows, _ in sample.estimators.values()]) - predicted
     if not sample.known.all():
         residual *= (sample.known / _chance_known(sample, label_chances[1], own))[:, None]
     kept = _signal_share(sample, label_chances[1], own, residual[:, : own.shape[1]])
-    kept = np.tile(kept, len(sample.views))
+    kept = np.tile(kept, len(sample.estimators))
     return Evidence(predicted + residual, predicted + kept[sample.labels] * residual, kept)
 
 
-def _chance_known(sample: Sample, positive: Array, own: Array) -> Array:
+def _chance_known(sample: RowMembership, positive: Array, own: Array) -> Array:
     """Model P(known | x, label) on the out-of-fold scores, of which every rule is a function."""
     features = np.column_stack([sample.labels, positive, sample.labels * positive, own[:, 1:]])
     model = LogisticRegression(C=0.3).fit(features, sample.known, sample.weights)
     return model.predict_proba(features)[:, 1].clip(_SMALLEST_CHANCE * sample.known.mean())
 
 
-def _signal_share(sample: Sample, positive: Array, own: Array, residual: Array) -> Array:
+def _signal_share(sample: RowMembership, positive: Array, own: Array, residual: Array) -> Array:
     """Return bias / (bias + noise)[label, group] of the rates that the group model implies.
 
     Threshold rules on the label's and the group's scores probe it.

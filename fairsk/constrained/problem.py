@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from fairsk.inputs.columns import show
-from fairsk.metrics.definitions import RATES, Metric, rate_cells
-from fairsk.noise.channel import Channel, Plan
+from fairsk.metrics.definitions import Metric
+from fairsk.noise.channel import Channel, NoiseScenario
 from fairsk.typing import Array
 
 # The accuracy that the last standard error of a gap is worth, per unit of gap. Ordinary rules
@@ -44,7 +44,7 @@ class Solution(NamedTuple):
 def pose(
     metric: Metric,
     positive: int,
-    plans: list[Plan],
+    plans: list[NoiseScenario],
     observed: Array,
     products: Array,
     present: Array,
@@ -67,13 +67,13 @@ def pose(
         )
         rates, usable = [], present.copy()
         for rate in metric.rates:
-            counted = true[:, rate_cells(rate, 2, (positive,))[1, 0, :, positive]].sum(axis=1)
+            counted = true[:, rate.forms(2, (positive,))[1, 0, :, positive]].sum(axis=1)
             masses = observed.ravel() @ counted
             empty = present & (masses <= 1e-9 * observed.sum())
             if names is not None and empty.any():
                 raise ValueError(
                     f"The groups {show(names[k] for k in np.flatnonzero(empty))} have no rows for "
-                    f"a {RATES[rate]} once any noise is taken out, so it cannot be constrained. "
+                    f"a {rate.title} once any noise is taken out, so it cannot be constrained. "
                     "Merge small groups, or check the noise rates."
                 )
             usable &= ~empty

@@ -6,8 +6,8 @@ from scipy.linalg import block_diag
 from fairsk.constrained.evidence import Evidence
 from fairsk.constrained.frontier import Frontier, HeldOut
 from fairsk.constrained.problem import pose
-from fairsk.constrained.sample import Sample
 from fairsk.constrained.search import Rows, find_rules
+from fairsk.membership.rows import RowMembership
 from fairsk.metrics.definitions import METRICS
 from fairsk.typing import Array
 
@@ -18,7 +18,7 @@ _MOST_COVARIANCE_COLUMNS = 24
 def trace_frontier(
     constraint: str,
     positive: int,
-    sample: Sample,
+    sample: RowMembership,
     chances: Array,
     evidence: Evidence,
     tests: list[Array],
@@ -30,20 +30,22 @@ def trace_frontier(
     seen, everyone = sample.masses(sample.members), np.ones((1, len(chances)))
     present = seen.sum(axis=0) > 0
     # The records must show that each rate exists; the group model alone would make one up.
-    records = np.stack([sample.masses(view) for view, _ in sample.views.values()], axis=1)
+    records = np.stack([sample.masses(view) for view, _ in sample.estimators.values()], axis=1)
     unbiased = evidence.unbiased * sample.weights[:, None]
     products = block_diag(*(u.T @ u for u in (unbiased[sample.labels == y] for y in (0, 1))))
-    pose(metric, positive, sample.plans, records, products, present, sample.groups.values)
+    pose(metric, positive, sample.scenarios, records, products, present, sample.groups.values)
     problems = {}
     for left_out in (None, *range(len(tests))):
         masses = rows.selected(everyone, left_out).reshape(2, -1, n_groups)
         share = 1 if left_out is None else 1 - len(tests[left_out]) / len(sample.labels)
-        problems[left_out] = pose(metric, positive, sample.plans, masses, share * products, present)
-    pricing = block_diag(*[np.hstack([matrix for _, matrix in sample.views.values()]).T] * 2)
+        problems[left_out] = pose(
+            metric, positive, sample.scenarios, masses, share * products, present
+        )
+    pricing = block_diag(*[np.hstack([matrix for _, matrix in sample.estimators.values()]).T] * 2)
     pools = find_rules(rows, problems, pricing * len(sample.labels), draws is not None)
-    soft = not sample.known.all() or "" not in sample.views
+    soft = not sample.known.all() or sample.from_probabilities
     weighted = unbiased if soft else sample.members * sample.weights[:, None]
-    weighted = weighted * np.tile(present, len(sample.views))
+    weighted = weighted * np.tile(present, len(sample.estimators))
     held_out = [
         _record(rows, pool.rules, fold, weighted, draws, soft)
         for fold, pool in enumerate(pools[1:])
@@ -54,7 +56,7 @@ def trace_frontier(
     )
     spaced = np.random.default_rng(0).permutation(spaced)  # so that a bit points to no row
     patterns = np.packbits(pools[0].rules @ chances[:, spaced] > 0, axis=1)
-    names = sample.classes, positive, sample.groups.values, tuple(sample.views)
+    names = sample.classes, positive, sample.groups.values, tuple(sample.estimators)
     return Frontier(pools, held_out, patterns, *names, soft, draws is not None)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.metrics.definitions import Metric, divide, rate_cells
+from fairsk.metrics.definitions import Metric, Rate, divide
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.programs import RangeProgram, smallest_gap
 from fairsk.noise.spec import MAX_RANGE_CELLS
@@ -40,7 +40,7 @@ class Bounds:
             end(terms, axis=2).sum(axis=1).reshape(-1, len(groups)) for end in (np.min, np.max)
         )
         linear = self._by_rates and self._noisy and not self.tally.unknown.any()
-        linear = linear and metric.is_gap and metric.rates != ("precision",)
+        linear = linear and metric.is_gap and metric.is_linear
         coupled = linear and len(metric.rates) > 1 and self.spec.has_label_noise
         if coupled:
             low, high = (self._fill(metric, compared, groups, sign) for sign in (-1, 1))
@@ -58,10 +58,10 @@ class Bounds:
         largest = (high[:, :, None] - low[:, None, :])[:, others].max()
         return float(min(smallest, largest)), float(largest)
 
-    def _rate(self, rate: str, compared: tuple[int, ...]) -> Array:
+    def _rate(self, rate: Rate, compared: tuple[int, ...]) -> Array:
         """Return a rate's [low or high, class, group]."""
         ends = []
-        for hit, among in zip(*rate_cells(rate, len(self.tally.classes), compared)):
+        for hit, among in zip(*rate.forms(len(self.tally.classes), compared)):
             miss = among & ~hit
             # To push a rate up, its group is handed every unknown row that would be a hit.
             extra_hits, extra_misses = (
@@ -101,7 +101,7 @@ class Bounds:
     def _axis_weights(self, metric: Metric, chosen: int, groups: Array) -> Array:
         """Return what one selected row adds to its group's value: [axis, label, group]."""
         masses = self._flows.sum(axis=0)[:, groups]
-        rows = [rate_cells(rate, len(masses), (chosen,))[1, 0, :, chosen] for rate in metric.rates]
+        rows = [rate.forms(len(masses), (chosen,))[1, 0, :, chosen] for rate in metric.rates]
         weights = np.array([among[:, None] / masses[among].sum(axis=0) for among in rows])
         return np.tensordot(metric.axes, weights, axes=1)
 

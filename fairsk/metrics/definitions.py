@@ -1,19 +1,127 @@
-"""Each rate as a set of cells of the count table, and each metric in terms of rates."""
+"""Each rate as a ratio of two linear forms of the table, and each metric in terms of rates.
+
+With N[label, outcome] the weight of one group's rows in one stratum, a rate is
+
+    rate = sum(numerator * N) / sum(denominator * N)
+
+An outcome is a predicted class, or a bin of scores within one. An entry in `RATES` and one in
+`METRICS` are all that the scorer, the report and the solver need to know of a new metric.
+"""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fairsk.typing import Array
 
+# The fewest classes that tell a class, the predicted one and the rest apart.
+_PROBE_CLASSES = 3
+
+
+class Outcomes(NamedTuple):
+    """What each position on a table's outcome axis stands for: a predicted class and a score."""
+
+    predictions: tuple[int, ...]
+    scores: tuple[float, ...]
+
+
+class Cell(NamedTuple):
+    """The cells of a table, as arrays that broadcast to [compared class, label, outcome].
+
+    `positive` is the class that is set against the rest. Without scores, a cell's `score` is 1
+    if that class was predicted and 0 if not.
+    """
+
+    positive: Array
+    label: Array
+    prediction: Array
+    score: Array
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The mean of `value` over the rows that are `among` those counted."""
+
+    name: str
+    title: str
+    value: Callable[[Cell], ArrayLike]
+    among: Callable[[Cell], ArrayLike] = lambda cell: True
+
+    def forms(
+        self, n_classes: int, compared: tuple[int, ...], outcomes: Outcomes | None = None
+    ) -> Array:
+        """Return coefficients[numerator or denominator, compared class, label, outcome].
+
+        By default the outcomes are the predicted classes. Where `value` is true or false, the
+        result is a mask. It is shared between callers, and read-only.
+        """
+        return _forms(self, n_classes, compared, outcomes)
+
+    @functools.cached_property
+    def is_linear(self) -> bool:
+        """Whether the denominator is the same whatever is decided, as constraints need."""
+        denominator = self.forms(_PROBE_CLASSES, (0,))[1]
+        return bool((denominator == denominator[..., :1]).all())
+
+    @functools.cached_property
+    def by_label(self) -> bool:
+        """Whether the true labels play any part."""
+        forms = self.forms(_PROBE_CLASSES, (0,))
+        return bool((forms != forms[:, :, :1]).any())
+
+    def parts(
+        self,
+        table: Array,
+        compared: tuple[int, ...],
+        n_classes: int,
+        outcomes: Outcomes | None = None,
+    ) -> tuple[Array, Array]:
+        """Return numerators and denominators[..., class, group].
+
+        table[..., label, outcome, group] may be summed over labels, unless `by_label`.
+        """
+        n_labels, _, n_groups = table.shape[-3:]
+        forms = self.forms(n_classes, compared, outcomes)[:, :, :n_labels]
+        cells = table.reshape(*table.shape[:-3], -1, n_groups)
+        sums = forms.reshape(2 * len(compared), -1) @ cells
+        return sums[..., : len(compared), :], sums[..., len(compared) :, :]
+
+
+@functools.lru_cache(maxsize=64)
+def _forms(
+    rate: Rate, n_classes: int, compared: tuple[int, ...], outcomes: Outcomes | None
+) -> Array:
+    positive = np.array(compared)[:, None, None]
+    prediction = np.arange(n_classes) if outcomes is None else np.array(outcomes.predictions)
+    score = prediction == positive if outcomes is None else np.array(outcomes.scores)
+    cell = Cell(positive, np.arange(n_classes)[:, None], prediction, score)
+    among = np.broadcast_to(rate.among(cell), (len(compared), n_classes, len(prediction)))
+    forms = np.array([among * np.asarray(rate.value(cell)), among])
+    forms.flags.writeable = False
+    return forms
+
+
+def _selected(cell: Cell) -> Array:
+    return cell.prediction == cell.positive
+
+
+def _is_positive(cell: Cell) -> Array:
+    return cell.label == cell.positive
+
+
 RATES = {
-    "selection_rate": "selection rate",
-    "tpr": "true positive rate",
-    "fpr": "false positive rate",
-    "precision": "precision",
-    "accuracy": "accuracy",
+    rate.name: rate
+    for rate in (
+        Rate("selection_rate", "selection rate", _selected),
+        Rate("tpr", "true positive rate", _selected, among=_is_positive),
+        Rate("fpr", "false positive rate", _selected, among=lambda cell: ~_is_positive(cell)),
+        Rate("precision", "precision", _is_positive, among=_selected),
+        Rate("accuracy", "accuracy", lambda cell: cell.label == cell.prediction),
+    )
 }
 
 
@@ -22,39 +130,48 @@ class Metric:
     """A comparison of groups. Each of the `axes` combines a group's `rates` into one number.
 
     The metric is the widest difference, the smallest ratio or the minimum along any axis.
+    `meaning` explains it to the reader of a report.
     """
 
     name: str
     title: str
-    rates: tuple[str, ...]
+    rates: tuple[Rate, ...]
     axes: tuple[tuple[int, ...], ...] = ((1,),)
     kind: Literal["difference", "ratio", "minimum"] = "difference"
     needs_positive: bool = False
+    meaning: str = ""
 
     @property
     def is_gap(self) -> bool:
         """Whether lower is fairer."""
         return self.kind == "difference"
 
-    @property
+    @functools.cached_property
     def by_label(self) -> bool:
         """Whether the true labels play any part."""
-        return self.rates != ("selection_rate",)
+        return any(rate.by_label for rate in self.rates)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether every group's value is linear in the decisions."""
+        return all(rate.is_linear for rate in self.rates)
 
     @property
     def ceiling(self) -> float:
         """The largest value possible."""
         return float(sum(map(abs, self.axes[0])))
 
-    def least_fair(self, values: Any) -> float:
+    def least_fair(self, values: ArrayLike) -> float:
         """Return the worst of several values, or NaN if any is NaN."""
-        return float(np.maximum.reduce(values) if self.is_gap else np.minimum.reduce(values))
+        worst = np.maximum if self.is_gap else np.minimum
+        return float(worst.reduce(values, axis=None))
 
     def along_axes(self, rates: list[Array]) -> Array:
         """Combine rates[..., class, group] into values[..., axis and class, group]."""
-        if len(rates) == 1:
+        if self.axes == ((1,),):
             return rates[0]
-        return np.concatenate([a * rates[0] + b * rates[1] for a, b in self.axes], axis=-2)
+        values = [sum(weight * rate for weight, rate in zip(axis, rates)) for axis in self.axes]
+        return np.concatenate(values, axis=-2)
 
     def value(self, rates: list[Array]) -> float:
         """Return the metric, given each of its rates by class and group."""
@@ -65,59 +182,68 @@ class Metric:
         return self.least_fair(high - low if self.is_gap else low)
 
 
-# |a| + |b| is the larger of |a + b| and |a - b|, which makes equalized odds linear on two axes.
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("demographic_parity", "Demographic parity gap", ("selection_rate",)),
-        Metric("equal_opportunity", "Equal opportunity gap", ("tpr",), needs_positive=True),
-        Metric("equalized_odds", "Equalized odds gap", ("tpr", "fpr"), ((1, 1), (1, -1))),
-        Metric("equalized_odds_max", "Equalized odds gap (max)", ("tpr", "fpr"), ((1, 0), (0, 1))),
-        Metric("predictive_parity", "Predictive parity gap", ("precision",), needs_positive=True),
+        Metric(
+            "demographic_parity",
+            "Demographic parity gap",
+            (RATES["selection_rate"],),
+            meaning="The largest difference between two groups in the share selected.",
+        ),
+        Metric(
+            "equal_opportunity",
+            "Equal opportunity gap",
+            (RATES["tpr"],),
+            needs_positive=True,
+            meaning="The same difference among people whose true outcome is positive.",
+        ),
+        Metric(
+            "equalized_odds",
+            "Equalized odds gap",
+            (RATES["tpr"], RATES["fpr"]),
+            # |a| + |b| is the larger of |a + b| and |a - b|, so it is linear on these two axes.
+            axes=((1, 1), (1, -1)),
+            meaning="That difference plus the one among people whose true outcome is negative.",
+        ),
+        Metric(
+            "equalized_odds_max",
+            "Equalized odds gap (max)",
+            (RATES["tpr"], RATES["fpr"]),
+            axes=((1, 0), (0, 1)),
+            meaning="The larger of those two differences.",
+        ),
+        Metric(
+            "predictive_parity",
+            "Predictive parity gap",
+            (RATES["precision"],),
+            needs_positive=True,
+            meaning="The largest difference in how often a selection proves right.",
+        ),
         Metric(
             "disparate_impact_ratio",
             "Disparate impact ratio",
-            ("selection_rate",),
+            (RATES["selection_rate"],),
             kind="ratio",
             needs_positive=True,
+            meaning="The lowest selection rate divided by the highest. Higher is fairer.",
         ),
-        Metric("worst_group_accuracy", "Worst-group accuracy", ("accuracy",), kind="minimum"),
+        Metric(
+            "worst_group_accuracy",
+            "Worst-group accuracy",
+            (RATES["accuracy"],),
+            kind="minimum",
+            meaning="The share of right decisions in the group with the fewest.",
+        ),
     )
 }
 
 
-def find_metric(name: Any, also: tuple[str, ...] = ()) -> Metric:
+def find_metric(name: object, also: tuple[str, ...] = ()) -> Metric:
     """Return the metric of this name. `also` lists the caller's other names, for the error."""
     if not isinstance(name, str) or name not in METRICS:
         raise ValueError(f"The metric must be one of {[*METRICS, *also]}, not {name!r}.")
     return METRICS[name]
-
-
-@functools.lru_cache(maxsize=64)
-def rate_cells(rate: str, n_classes: int, compared: tuple[int, ...]) -> Array:
-    """Return masks[numerator or denominator, compared class, label, prediction] of a rate."""
-    label, prediction = np.indices((n_classes, n_classes))
-    chosen = np.array(compared)[:, None, None]
-    everyone = np.ones((len(compared), n_classes, n_classes), dtype=bool)
-    among, hit = {
-        "selection_rate": (everyone, prediction == chosen),
-        "tpr": (label == chosen, prediction == chosen),
-        "fpr": (label != chosen, prediction == chosen),
-        "precision": (prediction == chosen, label == chosen),
-        "accuracy": (everyone, label == prediction),
-    }[rate]
-    return np.array([among & hit, among])
-
-
-def rate_parts(rate: str, table: Array, compared: tuple[int, ...]) -> tuple[Array, Array]:
-    """Return a rate's numerators and denominators[..., class, group].
-
-    For the selection rate, table[..., label, prediction, group] may be summed over labels.
-    """
-    n_labels, n_classes, n_groups = table.shape[-3:]
-    masks = rate_cells(rate, n_classes, compared)[:, :, :n_labels].reshape(2 * len(compared), -1)
-    sums = masks @ table.reshape(*table.shape[:-3], -1, n_groups)
-    return sums[..., : len(compared), :], sums[..., len(compared) :, :]
 
 
 def divide(numerator: Array, denominator: Array) -> Array:

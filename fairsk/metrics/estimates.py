@@ -10,9 +10,9 @@ from sklearn.exceptions import UndefinedMetricWarning
 from fairsk.exceptions import NoiseModelWarning
 from fairsk.inputs.columns import plain, show
 from fairsk.inputs.labels import classes_to_compare
-from fairsk.metrics.definitions import RATES, Metric, divide, rate_parts
+from fairsk.metrics.definitions import Metric, Rate, divide
 from fairsk.metrics.tally import Tally
-from fairsk.noise.channel import Channel, Plan
+from fairsk.noise.channel import Channel, NoiseScenario
 from fairsk.noise.spec import NoiseSpec
 from fairsk.typing import Array
 
@@ -21,16 +21,18 @@ class Reading(NamedTuple):
     """One way to read the data: a table, and the noise to take out of it."""
 
     table: Array
-    plan: Plan
+    plan: NoiseScenario
     covariance: Array | None = None
 
 
 class Estimates:
     """Point estimates from a tally. Where there are several readings, the least fair counts."""
 
-    def __init__(self, tally: Tally, spec: NoiseSpec, plans: list[Plan] | None = None) -> None:
+    def __init__(
+        self, tally: Tally, spec: NoiseSpec, plans: list[NoiseScenario] | None = None
+    ) -> None:
         self.tally, self.spec = tally, spec
-        plans = plans or spec.plans(tally.classes, tally.groups)
+        plans = plans or spec.scenarios(tally.classes, tally.groups)
         self.can_be_negative = bool(plans[0].parts or tally.estimates)
         tables = tally.estimates or {"": tally.counts}
         self.readings = [
@@ -120,15 +122,15 @@ class Estimates:
             if (empty := np.isnan(values).any(axis=0)).any():
                 after = " once the noise is taken out" if self.readings[0].plan.parts else ""
                 names = self._names(groups[empty])
-                return _undefined(metric, f"{names} have no rows for a {RATES[rate]}{after}")
+                return _undefined(metric, f"{names} have no rows for a {rate.title}{after}")
         _undefined(metric, "nobody was selected")
 
 
-def shown_rate(rate: str, table: Array, compared: tuple[int, ...]) -> Array:
+def shown_rate(rate: Rate, table: Array, compared: tuple[int, ...]) -> Array:
     """Return a rate[class, group] with negative cells set to zero; NaN for an empty group."""
-    hits, total = rate_parts(rate, table, compared)
+    hits, total = rate.parts(table, compared, table.shape[-2])
     if table.item(table.argmin()) < 0:
-        hits, clipped = rate_parts(rate, np.maximum(table, 0), compared)
+        hits, clipped = rate.parts(np.maximum(table, 0), compared, table.shape[-2])
         total = np.where(total > 0, clipped, 0)
     return divide(hits, total)
 

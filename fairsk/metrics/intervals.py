@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fairsk.metrics.definitions import Metric, rate_parts
+from fairsk.metrics.definitions import RATES, Metric, Rate
 from fairsk.metrics.estimates import Estimates, Reading
 from fairsk.typing import Array
 
@@ -57,9 +57,9 @@ class Intervals:
         low, high = np.clip([min(low, value), max(high, value)], 0, metric.ceiling)
         return float(low), float(high)
 
-    def rate(self, rate: str, compared: tuple[int, ...]) -> tuple[Array, Array]:
+    def rate(self, rate: Rate, compared: tuple[int, ...]) -> tuple[Array, Array]:
         """Return separate intervals[class, group] for a rate."""
-        tables = self._tables(rate != "selection_rate")
+        tables = self._tables(rate.by_label)
         low, high = self._span([[_raw_rate(rate, t, compared) for t in pair] for pair in tables], 1)
         return low.clip(0, 1), high.clip(0, 1)
 
@@ -67,7 +67,7 @@ class Intervals:
         """Return intervals[class, group] for selection rates over that of reference[class]."""
         readings = []
         for tables in self._tables(False):
-            rates = [_raw_rate("selection_rate", table, compared) for table in tables]
+            rates = [_raw_rate(RATES["selection_rate"], table, compared) for table in tables]
             base = [r[..., np.arange(len(compared)), reference, None] for r in rates]
             readings.append(list(map(_relative_difference, rates, base)))
         low, high = (end.clip(-1, 1) for end in self._span(readings, 1))
@@ -150,9 +150,9 @@ class Intervals:
         return rng.standard_gamma(table / scale + 0.5, size) * (scale * (seen > 0))
 
 
-def _raw_rate(rate: str, table: Array, compared: tuple[int, ...]) -> Array:
+def _raw_rate(rate: Rate, table: Array, compared: tuple[int, ...]) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.divide(*rate_parts(rate, table, compared))
+        return np.divide(*rate.parts(table, compared, table.shape[-2]))
 
 
 def _relative_difference(first: Array, second: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from fairsk.noise.channel import Plan
+from fairsk.noise.channel import NoiseScenario
 from fairsk.noise.flips import Rates
 from fairsk.typing import Array
 
@@ -53,12 +53,16 @@ class RangeProgram:
     """
 
     def __init__(
-        self, counts: Array, group: list[tuple[Rates, ...]], label: tuple[Rates, ...], plan: Plan
+        self,
+        counts: Array,
+        group: list[tuple[Rates, ...]],
+        label: tuple[Rates, ...],
+        plan: NoiseScenario,
     ) -> None:
         n_classes, _, self.n_groups = counts.shape
         self.total = counts.sum()
         if len(group) > 1:
-            joint = Plan(plan.group).channel(counts.sum(axis=1)).group
+            joint = NoiseScenario(plan.group).channel(counts.sum(axis=1)).group
             group = [(Rates(np.asarray(joint)),)]
         y, a, z, b, p = np.indices((n_classes, self.n_groups) * 2 + (n_classes,)).reshape(5, -1)
         possible = ((y == z) | bool(label)) & ((a == b) | bool(group))

@@ -10,7 +10,7 @@ from fairsk.inputs.groups import cell_index, count_cells
 from fairsk.inputs.labels import Labels, encode_labels
 from fairsk.inputs.probabilities import read_memberships
 from fairsk.inputs.values import read_weights
-from fairsk.metrics.moments import Moments, row_moments
+from fairsk.membership.moments import Moments, row_moments
 from fairsk.noise.proxy import GroupProbabilities, unmixing
 from fairsk.noise.spec import NoiseSpec
 from fairsk.typing import Array

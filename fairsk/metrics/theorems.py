@@ -9,7 +9,7 @@ from fairsk.inputs.columns import as_floats, check_rows, one_column
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import encode_label_column, positive_class
 from fairsk.inputs.values import read_share, read_weights
-from fairsk.metrics.definitions import METRICS
+from fairsk.metrics.definitions import METRICS, RATES
 from fairsk.metrics.estimates import shown_rate
 from fairsk.metrics.tally import Tally, tally_rows
 from fairsk.noise.spec import NoiseSpec, read_noise
@@ -239,13 +239,13 @@ def _check_weak(error_sums: Array) -> None:
 
 
 def _error_rates(tally: Tally) -> list[Array]:
-    return [shown_rate(rate, tally.counts, (1,)) for rate in ("tpr", "fpr")]
+    return [shown_rate(RATES[rate], tally.counts, (1,)) for rate in ("tpr", "fpr")]
 
 
 def _posterior_flips(tally: Tally, spec: NoiseSpec, noun: str) -> Array:
     """Return the chance[stratum, recorded value] that a recorded group or label is wrong."""
     observed = tally.counts.sum(axis=1)
-    channel = spec.plans(tally.classes, tally.groups)[0].channel(observed)
+    channel = spec.scenarios(tally.classes, tally.groups)[0].channel(observed)
     true = channel.invert(tally.counts).sum(axis=1)
     wrong = 1 - true * np.diagonal(channel.matrix(2, 2)).reshape(2, 2) / observed
     return wrong if noun == "group" else wrong.T

@@ -10,14 +10,13 @@ from scipy.special import softmax
 from sklearn.utils import check_scalar
 from torch import Tensor, nn
 
-from fairsk.constrained.sample import read_sample
 from fairsk.fitting.base import all_or_nothing
 from fairsk.inputs.frames import take_rows
+from fairsk.membership.reading import read_membership
 from fairsk.metrics.theorems import group_noise_bounds
 from fairsk.neural.base import BaseNet, with_network_parameters
 from fairsk.neural.batches import Batch
 from fairsk.neural.loop import SoftCrossEntropy
-from fairsk.noise.spec import read_noise
 
 _PRIOR_ROWS = 2.0
 
@@ -98,11 +97,12 @@ class DistributionMatchingClassifier(BaseNet):
         self, X: Any, y: Any = None, sensitive_features: Any = None, sample_weight: Any = None
     ) -> Self:
         """Train the network. The data is as for :class:`~fairsk.NoiseAwareFairClassifier`."""
-        spec = read_noise(self.group_noise)
+        membership = read_membership(self.group_noise)
+        spec = membership.noise
         features, labels, weights, columns = self._read_with_groups(
             X, self._labels(X, y), sample_weight, sensitive_features
         )
-        sample = read_sample(labels, columns, spec, weights, seed=0)
+        sample = membership.rows(labels, columns, weights, seed=0)
         bounded = (
             spec.has_group_noise
             and not spec.is_range

@@ -58,7 +58,7 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Plan:
+class NoiseScenario:
     """Noise models laid out over the data's classes and groups; one `Rates` for each column."""
 
     group: tuple[Rates, ...] = ()
@@ -69,10 +69,10 @@ class Plan:
         """All the rates, of either kind."""
         return [*self.group, *([self.label] if self.label else [])]
 
-    def draw(self, rng: np.random.Generator, size: int) -> "Plan":
+    def draw(self, rng: np.random.Generator, size: int) -> "NoiseScenario":
         """Return `size` plausible versions of rates that come from an audit."""
         group = tuple(rates.draw(rng, size) for rates in self.group)
-        return Plan(group, self.label and self.label.draw(rng, size))
+        return NoiseScenario(group, self.label and self.label.draw(rng, size))
 
     def correct(self, table: Array, *, by_label: bool = True) -> Array:
         """Return the true table, summed over labels unless `by_label`."""
@@ -81,7 +81,7 @@ class Plan:
         if all(rates.matrix.shape[-3] == 1 for rates in self.group):
             # Lemma 2: the labels drop out, so their noise must not cost even a rounding error.
             summed = table.sum(axis=-3, keepdims=True)
-            return Plan(self.group).correct(summed) if self.group else summed
+            return NoiseScenario(self.group).correct(summed) if self.group else summed
         return self.correct(table).sum(axis=-3, keepdims=True)
 
     def channel(self, observed: Array) -> Channel:

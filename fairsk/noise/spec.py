@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from fairsk.inputs.columns import Coded, in_order, recode
 from fairsk.inputs.groups import encode_group_column, intersect
-from fairsk.noise.channel import Plan
+from fairsk.noise.channel import NoiseScenario
 from fairsk.noise.flips import FlipModel, Rates
 from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
@@ -95,16 +95,18 @@ class NoiseSpec:
             )
         return [matching_ends(*ends) if len(ends) == 2 else ends for ends in laid_out]
 
-    def plans(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[Plan]:
-        """Return the one plan of known rates, or a plan for each corner of their ranges."""
+    def scenarios(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[NoiseScenario]:
+        """Return the one scenario of known rates, or one for each corner of their ranges."""
         if not self.group and not self.label:
-            return [Plan()]
+            return [NoiseScenario()]
         strata = [len(classes)] * len(self.group) + [len(groups)]
         options: list[Any] = [
             corners(ends[0], ends[1], n_strata) if len(ends) == 2 else ends or [None]
             for ends, n_strata in zip(self.ends(classes, groups), strata)
         ]
-        return [Plan(tuple(parts[:-1]), parts[-1]) for parts in itertools.product(*options)]
+        return [
+            NoiseScenario(tuple(parts[:-1]), parts[-1]) for parts in itertools.product(*options)
+        ]
 
 
 _NO_NOISE = NoiseSpec()

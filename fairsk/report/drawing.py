@@ -50,7 +50,7 @@ def rate_table(report: Any, rate: str) -> pd.DataFrame:
 
 def draw_rates(ax: Any, table: pd.DataFrame, rate: str) -> None:
     """Draw each group's rate with its interval."""
-    title = f"{RATES.get(rate, 'impact ratio').capitalize()} by group"
+    title = f"{(RATES[rate].title if rate in RATES else 'impact ratio').capitalize()} by group"
     if len(table) > MOST_GROUPS:
         title += f" (the {MOST_GROUPS} largest of {len(table)})"
         table = table.iloc[np.sort(np.argsort(-table["size"].to_numpy())[:MOST_GROUPS])]

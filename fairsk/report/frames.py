@@ -16,7 +16,7 @@ from fairsk.inputs.groups import encode_group_column
 from fairsk.inputs.labels import Labels, encode_label_column, encode_labels
 from fairsk.inputs.probabilities import check_memberships, encode_strata, membership_names
 from fairsk.inputs.values import check_weight_range
-from fairsk.metrics.moments import Moments, by_likeliest, moment_cells
+from fairsk.membership.moments import Moments, by_likeliest, moment_cells
 from fairsk.metrics.tally import tally_groups, tally_moments
 from fairsk.noise.spec import read_noise
 from fairsk.report.report import FairnessReport

@@ -15,7 +15,7 @@ def group_columns(intervals: Intervals, reference_group: Any) -> dict[str, Any]:
     estimates, parity = intervals.estimates, METRICS["demographic_parity"]
     tally, present, compared = estimates.tally, estimates.present, estimates.compared(parity)
     assert tally.n_rows is not None
-    selected = [shown_rate("selection_rate", t, compared) for t in estimates.corrected(False)]
+    selected = [shown_rate(parity.rates[0], t, compared) for t in estimates.corrected(False)]
     reading = int(np.argmax([parity.value([rates[:, present]]) for rates in selected]))
     columns: dict[str, dict[str, Any]] = {"estimate": {}, "low": {}, "high": {}}
 
@@ -26,10 +26,10 @@ def group_columns(intervals: Intervals, reference_group: Any) -> dict[str, Any]:
 
     add("n_rows", tally.n_rows.round().astype(int))
     add("size", estimates.corrected(False)[reading].sum(axis=(0, 1)).clip(0))
-    for rate in RATES:
-        value = shown_rate(rate, estimates.corrected(rate != "selection_rate")[reading], compared)
+    for rate in RATES.values():
+        value = shown_rate(rate, estimates.corrected(rate.by_label)[reading], compared)
         low, high = intervals.rate(rate, compared)
-        add(rate, value, np.minimum(low, value), np.maximum(high, value))
+        add(rate.name, value, np.minimum(low, value), np.maximum(high, value))
     rates = selected[reading]
     if reference_group is None:
         reference = present[np.nan_to_num(rates[:, present], nan=-1).argmax(axis=1)]

@@ -13,7 +13,7 @@ from fairsk.inputs.values import read_share
 from fairsk.metrics.definitions import METRICS, RATES, find_metric
 from fairsk.report import drawing
 from fairsk.report.group_table import row_name
-from fairsk.report.wording import MEANINGS, verdict
+from fairsk.report.wording import verdict
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1f2937; background: #fff;
@@ -149,7 +149,7 @@ def _verdict_table(report: Any, limits: dict[str, float]) -> str:
 def _gap_table(report: Any) -> str:
     rows = [
         [
-            f"{METRICS[name].title}<small>{MEANINGS[name]}</small>",
+            f"{METRICS[name].title}<small>{METRICS[name].meaning}</small>",
             _number(row.observed),
             f"<b>{_number(row.estimate)}</b>",
             _range(row.low, row.high),
@@ -163,7 +163,7 @@ def _gap_table(report: Any) -> str:
 
 def _group_table(report: Any) -> str:
     groups, ends = report.by_group, report._groups()
-    titles = {**RATES, "impact_ratio": "impact ratio"}
+    titles = {name: rate.title for name, rate in RATES.items()} | {"impact_ratio": "impact ratio"}
     rows = [
         [
             escape(row_name(key)),

@@ -68,7 +68,7 @@ def sensitivity_curve(
     if not assumed:
         size = len(tally.groups if by_group else tally.classes)
         pattern = [Rates((1 - np.eye(size)[None]) / (size - 1) if size > 1 else np.ones((1, 1, 1)))]
-    plans = spec.plans(tally.classes, tally.groups)
+    plans = spec.scenarios(tally.classes, tally.groups)
 
     def at(level: float) -> Estimates:
         scaled = tuple(rates.scaled(level / (assumed or 1)) for rates in pattern)

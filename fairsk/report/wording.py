@@ -13,15 +13,6 @@ from fairsk.noise.ranges import NoiseRange
 from fairsk.report.settings import Settings
 from fairsk.typing import Array
 
-MEANINGS = {
-    "demographic_parity": "The largest difference between two groups in the share selected.",
-    "equal_opportunity": "The same difference among people whose true outcome is positive.",
-    "equalized_odds": "That difference plus the one among people whose true outcome is negative.",
-    "equalized_odds_max": "The larger of those two differences.",
-    "predictive_parity": "The largest difference in how often a selection proves right.",
-    "disparate_impact_ratio": "The lowest selection rate divided by the highest. Higher is fairer.",
-    "worst_group_accuracy": "The share of right decisions in the group with the fewest.",
-}
 _PROXY = {
     "weighted": "The weighted estimate holds if outcomes depend on the proxy and not on the group.",
     "linear": "The linear estimate holds if outcomes depend on the group and not on the proxy.",

@@ -1,0 +1,16 @@
+"""From users' noise arguments to the kind of membership that they describe."""
+
+from fairsk.membership.base import Membership
+from fairsk.membership.probabilities import ProbabilityMembership
+from fairsk.membership.recorded import RecordedMembership
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike, read_noise
+
+
+def read_membership(
+    group_noise: GroupNoiseLike = None, label_noise: LabelNoiseLike = None
+) -> Membership:
+    """Check the two noise arguments, as far as that needs no data."""
+    noise = read_noise(group_noise, label_noise)
+    if noise.proxy is not None:
+        return ProbabilityMembership(noise, noise.proxy)
+    return RecordedMembership(noise)
