@@ -4,6 +4,7 @@ from fairsk import datasets
 from fairsk.constrained.classifier import NoiseAwareFairClassifier
 from fairsk.distill.classifier import FairDistillClassifier
 from fairsk.exceptions import BudgetWarning, NoiseModelWarning
+from fairsk.fitting.anchors import anchor_noise_range
 from fairsk.fitting.encoder import TableEncoder
 from fairsk.inject.corrupt import corrupt_groups, corrupt_labels
 from fairsk.inject.groups import GroupMasker, GroupNoiseInjector
@@ -23,7 +24,6 @@ from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
 from fairsk.noise.proxy import GroupProbabilities
 from fairsk.noise.ranges import NoiseRange
-from fairsk.report.anchors import anchor_noise_range
 from fairsk.report.audit import audit
 from fairsk.report.frames import audit_frame
 from fairsk.report.report import FairnessReport

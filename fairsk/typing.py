@@ -29,6 +29,12 @@ class Estimator(Protocol):
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
+class Predictor(Protocol):
+    """A fitted classifier."""
+
+    def predict(self, X: Any, /) -> Any: ...
+
+
 class Splitter(Protocol):
     """A cross-validation splitter."""
 

@@ -1,27 +1,36 @@
 """Displays of an audit."""
 
+from __future__ import annotations
+
 import inspect
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from fairsk.drawing.charts import height_for
 from fairsk.inputs.frames import group_source
 from fairsk.inputs.values import read_option
-from fairsk.metrics.definitions import RATES, find_metric
+from fairsk.metrics.definitions import find_metric
 from fairsk.plot.base import Display
-from fairsk.report import drawing
+from fairsk.report import figures
 from fairsk.report.audit import audit
 from fairsk.report.report import FairnessReport
 from fairsk.report.sensitivity import SensitivityCurve
+from fairsk.typing import Column, ColumnNames, Columns, Features, Predictor
+
+if TYPE_CHECKING:
+    from fairsk.drawing import Axes
 
 
 class _AuditDisplay(Display):
     @classmethod
-    def from_report(cls, report: FairnessReport, *, ax: Any = None) -> Self:
+    def from_report(cls, report: FairnessReport, *, ax: Axes | None = None) -> Self:
         raise NotImplementedError
 
     @classmethod
-    def from_predictions(cls, y_true: Any, y_pred: Any, **options: Any) -> Self:
+    def from_predictions(cls, y_true: Column, y_pred: Column, **options: Any) -> Self:
         """Audit predictions and draw the result.
 
         Parameters
@@ -43,12 +52,12 @@ class _AuditDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
+        estimator: Predictor,
+        X: Features,
+        y: Column,
         *,
-        sensitive_features: Any = None,
-        sensitive_column: Any = None,
+        sensitive_features: Columns | None = None,
+        sensitive_column: ColumnNames | None = None,
         **options: Any,
     ) -> Self:
         """Audit a fitted classifier and draw the result.
@@ -96,17 +105,17 @@ class GroupRatesDisplay(_AuditDisplay):
 
     @classmethod
     def from_report(
-        cls, report: FairnessReport, *, ax: Any = None, rate: str = "selection_rate"
+        cls, report: FairnessReport, *, ax: Axes | None = None, rate: str = "selection_rate"
     ) -> Self:
         """Draw ``rate``, a column of the report's ``by_group``."""
-        read_option(rate, "rate", [*RATES, "impact_ratio"])
-        return cls(drawing.rate_table(report, rate), rate).plot(ax)
+        read_option(rate, "rate", list(figures.rate_titles()))
+        return cls(figures.rate_table(report, rate), rate).plot(ax)
 
     def _height(self) -> float:
-        return drawing.height_for(len(self.table))
+        return height_for(len(self.table))
 
-    def _draw(self, ax: Any) -> None:
-        drawing.draw_rates(ax, self.table, self.rate)
+    def _draw(self, ax: Axes) -> None:
+        figures.draw_rates(ax, self.table, self.rate)
 
 
 class GapDisplay(_AuditDisplay):
@@ -130,16 +139,22 @@ class GapDisplay(_AuditDisplay):
         self.summary = summary
 
     @classmethod
-    def from_report(cls, report: FairnessReport, *, ax: Any = None, metrics: Any = None) -> Self:
+    def from_report(
+        cls,
+        report: FairnessReport,
+        *,
+        ax: Axes | None = None,
+        metrics: str | Sequence[str] | None = None,
+    ) -> Self:
         """Draw the ``metrics`` named; by default the four gaps."""
-        names = [metrics] if isinstance(metrics, str) else metrics or drawing.GAPS
+        names = [metrics] if isinstance(metrics, str) else metrics or figures.GAPS
         return cls(report.summary.loc[[find_metric(name).name for name in names]]).plot(ax)
 
     def _height(self) -> float:
-        return drawing.height_for(len(self.summary) + 2)
+        return figures.gaps_height(len(self.summary))
 
-    def _draw(self, ax: Any) -> None:
-        drawing.draw_gaps(ax, self.summary)
+    def _draw(self, ax: Axes) -> None:
+        figures.draw_gaps(ax, self.summary)
 
 
 class SensitivityDisplay(_AuditDisplay):
@@ -168,14 +183,14 @@ class SensitivityDisplay(_AuditDisplay):
         cls,
         report: FairnessReport,
         *,
-        ax: Any = None,
+        ax: Axes | None = None,
         metric: str = "demographic_parity",
         limit: float | None = None,
         noise: str = "group",
-        levels: Any = None,
+        levels: ArrayLike | None = None,
     ) -> Self:
         """Draw the curve; the options are those of :meth:`FairnessReport.sensitivity`."""
         return cls(report.sensitivity(metric, limit=limit, noise=noise, levels=levels)).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
-        drawing.draw_sensitivity(ax, self.curve)
+    def _draw(self, ax: Axes) -> None:
+        figures.draw_sensitivity(ax, self.curve)

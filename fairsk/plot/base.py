@@ -1,14 +1,19 @@
 """What all displays share."""
 
-from typing import Any, Self
+from __future__ import annotations
 
-from fairsk.report.drawing import new_figure
+from typing import TYPE_CHECKING, Self
+
+from fairsk.drawing.canvas import new_axes
+
+if TYPE_CHECKING:
+    from fairsk.drawing import Axes
 
 
 class Display:
     """Holds numbers, and draws them in `plot`."""
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the display.
 
         Parameters
@@ -20,7 +25,7 @@ class Display:
         -------
         self
         """
-        self.ax_ = new_figure(7, self._height()).subplots() if ax is None else ax
+        self.ax_ = new_axes(self._height())[0] if ax is None else ax
         self.figure_ = self.ax_.figure
         self._draw(self.ax_)
         return self
@@ -28,5 +33,5 @@ class Display:
     def _height(self) -> float:
         return 4.0
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         raise NotImplementedError

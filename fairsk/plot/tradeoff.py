@@ -1,15 +1,23 @@
 """Accuracy against fairness, for a search or a frontier."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from fairsk.drawing.charts import draw_tradeoff
 from fairsk.metrics.definitions import METRICS
 from fairsk.model_selection.budget import Budget, mean_scores
 from fairsk.plot.base import Display
-from fairsk.report.drawing import BLUE, GREY, ORANGE, finish
+from fairsk.typing import Array
+
+if TYPE_CHECKING:
+    from fairsk.constrained.classifier import NoiseAwareFairClassifier
+    from fairsk.drawing import Axes
 
 
 class TradeoffDisplay(Display):
@@ -38,8 +46,8 @@ class TradeoffDisplay(Display):
 
     def __init__(
         self,
-        gaps: Any,
-        utilities: Any,
+        gaps: ArrayLike,
+        utilities: ArrayLike,
         *,
         gap: str,
         utility: str = "accuracy",
@@ -54,12 +62,12 @@ class TradeoffDisplay(Display):
     @classmethod
     def from_cv_results(
         cls,
-        cv_results: Mapping[str, Any],
+        cv_results: Mapping[str, ArrayLike],
         *,
         gap: str,
         utility: str = "accuracy",
         limit: float | None = None,
-        ax: Any = None,
+        ax: Axes | None = None,
     ) -> Self:
         """Draw a finished search's candidates.
 
@@ -84,11 +92,18 @@ class TradeoffDisplay(Display):
         if limit is not None:
             within = Budget(gap, *((None, limit) if higher else (limit, None))).excess(scores) <= 0
             chosen = int(np.where(within, utilities, -np.inf).argmax()) if within.any() else None
-        marks: dict[str, Any] = {"limit": limit, "chosen": chosen, "higher_is_fairer": higher}
-        return cls(np.abs(scores), utilities, gap=gap, utility=utility, **marks).plot(ax)
+        return cls(
+            np.abs(scores),
+            utilities,
+            gap=gap,
+            utility=utility,
+            limit=limit,
+            chosen=chosen,
+            higher_is_fairer=higher,
+        ).plot(ax)
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: NoiseAwareFairClassifier, *, ax: Axes | None = None) -> Self:
         """Draw the ``frontier_`` of a fitted :class:`~fairsk.NoiseAwareFairClassifier`.
 
         Parameters
@@ -105,24 +120,34 @@ class TradeoffDisplay(Display):
         check_is_fitted(estimator)
         if not hasattr(estimator, "frontier_"):
             raise ValueError("This needs a NoiseAwareFairClassifier with a constraint.")
-        frontier, name = estimator.frontier_, estimator.constraint
+        frontier, name = estimator.frontier_, str(estimator.constraint)
         higher = not METRICS[name].is_gap
         limit = estimator.min_ratio if higher else estimator.max_gap
         chosen = int(np.abs(frontier["budget"].to_numpy() - limit).argmin())
-        marks: dict[str, Any] = {"limit": limit, "chosen": chosen, "higher_is_fairer": higher}
-        return cls(frontier["gap"], frontier["accuracy"], gap=name, **marks).plot(ax)
+        return cls(
+            frontier["gap"],
+            frontier["accuracy"],
+            gap=name,
+            limit=limit,
+            chosen=chosen,
+            higher_is_fairer=higher,
+        ).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
-        order = np.lexsort((-self.utilities, -self.gaps if self.higher_is_fairer else self.gaps))
-        best = order[self.utilities[order] >= np.fmax.accumulate(self.utilities[order])]
-        ax.plot(self.gaps, self.utilities, "o", color=GREY, alpha=0.5, label="Models")
-        ax.plot(self.gaps[best], self.utilities[best], "o-", color=BLUE, label="Best trade-offs")
-        if self.limit is not None:
-            ax.axvline(self.limit, color=ORANGE, linestyle="--", label=f"Limit {self.limit:g}")
-        if self.chosen is not None:
-            point = self.gaps[self.chosen], self.utilities[self.chosen]
-            ax.plot(*point, "*", color=ORANGE, markersize=15, label="Chosen")
-        ax.set_ylabel(self.utility.capitalize(), parse_math=False)
-        ax.legend(frameon=False)
-        title = METRICS[self.gap].title if self.gap in METRICS else self.gap
-        finish(ax, f"{self.utility.capitalize()} against fairness", title, grid="both")
+    def _draw(self, ax: Axes) -> None:
+        draw_tradeoff(
+            ax,
+            self.gaps,
+            self.utilities,
+            best=self._unbeaten(),
+            chosen=self.chosen,
+            limit=self.limit,
+            x_label=METRICS[self.gap].title if self.gap in METRICS else self.gap,
+            y_label=self.utility.capitalize(),
+        )
+
+    def _unbeaten(self) -> Array:
+        """Return the models that no fairer one scores above, fairest first."""
+        unfairness = -self.gaps if self.higher_is_fairer else self.gaps
+        order = np.lexsort((-self.utilities, unfairness))
+        best_so_far = np.fmax.accumulate(self.utilities[order])
+        return order[self.utilities[order] >= best_so_far]

@@ -13,7 +13,7 @@ from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
 from fairsk.metrics.tally import Tally
 from fairsk.noise.spec import read_noise
-from fairsk.report import drawing, pages, storage, wording
+from fairsk.report import figures, pages, storage, wording
 from fairsk.report.group_table import as_frame, group_columns
 from fairsk.report.sensitivity import SensitivityCurve, sensitivity_curve
 from fairsk.report.settings import Settings
@@ -184,7 +184,7 @@ class FairnessReport:
 
     def plot(self) -> Any:
         """Draw the gaps and the selection rates, and return the matplotlib figure."""
-        return drawing.overview(self)
+        return figures.overview(self)
 
     def to_html(self, *, title: str = "Fairness audit", limits: Any = None) -> str:
         """Return one self-contained page, with its plots and explanations.

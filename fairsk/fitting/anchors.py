@@ -1,7 +1,5 @@
 """Upper limits on flip rates, from features alone."""
 
-from typing import Any
-
 import numpy as np
 
 from fairsk.fitting.defaults import default_model
@@ -14,17 +12,18 @@ from fairsk.inputs.values import read_share
 from fairsk.noise.group import GroupNoise
 from fairsk.noise.ranges import NoiseRange
 from fairsk.noise.spec import read_noise
+from fairsk.typing import Column, Estimator, Features, Folds, Seed
 
 
 def anchor_noise_range(
-    X: Any,
-    y: Any,
+    X: Features,
+    y: Column,
     *,
-    sensitive_features: Any,
-    estimator: Any = None,
+    sensitive_features: Column,
+    estimator: Estimator | None = None,
     share: float = 0.05,
-    cv: Any = 3,
-    random_state: Any = None,
+    cv: Folds = 3,
+    random_state: Seed = None,
 ) -> NoiseRange:
     """Estimate upper limits on group flip rates from the rows whose group is most obvious.
 

@@ -1,0 +1,129 @@
+"""The four charts. Text is never read as mathematics, since users' names may hold a $."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from fairsk.typing import Array
+
+if TYPE_CHECKING:
+    from fairsk.drawing import Axes
+
+MOST_GROUPS = 40  # more lines than these do not fit on a page
+_LONGEST_NAME = 42  # longer names would leave the chart less than half of the width
+_HIGHEST_RATIO = 2  # an impact ratio's interval may have no upper end
+_BLUE, _PALE, _ORANGE, _GREY = "#1f5fa8", "#cfe0f3", "#c2570c", "#6b7280"
+
+
+def height_for(n_rows: int) -> float:
+    """Return the inches that a chart with a line for each row needs."""
+    title_and_axis, line = 1.4, 0.3
+    return title_and_axis + line * min(n_rows, MOST_GROUPS)
+
+
+def draw_rates(ax: Axes, table: pd.DataFrame, *, title: str) -> None:
+    """Draw each group's rate with its interval.
+
+    `table` has the columns estimate, low, high and size, and the groups' names as its index.
+    """
+    if len(table) > MOST_GROUPS:
+        title += f" (the {MOST_GROUPS} largest of {len(table)})"
+        largest = np.argsort(-table["size"].to_numpy())[:MOST_GROUPS]
+        table = table.iloc[np.sort(largest)]
+    rows = np.arange(len(table))
+    high = table["high"].clip(upper=_HIGHEST_RATIO)
+    ax.hlines(rows, table["low"], high, color=_BLUE, linewidth=2)
+    ax.plot(table["estimate"], rows, "o", color=_BLUE)
+    _name_rows(ax, list(table.index))
+    _finish(ax, title=title, x_label="Estimate and interval", grid="x")
+
+
+def draw_gaps(ax: Axes, table: pd.DataFrame) -> None:
+    """Draw observed and corrected values, with intervals and bounds.
+
+    `table` has the columns observed, estimate, low, high, bound_low and bound_high, and the
+    metrics' titles as its index.
+    """
+    rows = np.arange(len(table))
+    width = table["bound_high"] - table["bound_low"]
+    ax.barh(rows, width, height=0.6, left=table["bound_low"], color=_PALE, label="Bounds")
+    ax.hlines(rows, table["low"], table["high"], color=_BLUE, linewidth=2, label="Interval")
+    ax.plot(table["estimate"], rows, "o", color=_BLUE, label="Corrected")
+    ax.plot(table["observed"], rows, "x", color=_ORANGE, mew=2, label="As recorded")
+    _name_rows(ax, list(table.index))
+    ax.legend(
+        loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, frameon=False, columnspacing=1
+    )
+    _finish(ax, title="Gaps as recorded and corrected", x_label="", grid="x")
+
+
+def draw_sensitivity(
+    ax: Axes,
+    table: pd.DataFrame,
+    *,
+    assumed: float,
+    limit: float | None,
+    crossing: float | None,
+    title: str,
+    x_label: str,
+) -> None:
+    """Draw a metric against the level of noise, with the `assumed` level and the `limit`.
+
+    `table` has the columns estimate, low and high, and the levels as its index.
+    """
+    levels = table.index.to_numpy()
+    ax.fill_between(levels, table["low"], table["high"], color=_PALE, label="Interval")
+    ax.plot(levels, table["estimate"], color=_BLUE, label="Corrected")
+    if assumed:
+        ax.axvline(assumed, color=_GREY, linestyle=":", label="Assumed in this report")
+    if limit is not None:
+        ax.axhline(limit, color=_ORANGE, linestyle="--", label=f"Limit {limit:g}")
+        if crossing:
+            ax.plot(crossing, limit, "o", color=_ORANGE, label=f"Crossed at {crossing:.1%}")
+    ax.xaxis.set_major_formatter(lambda level, _: f"{100 * level:.3g}%")
+    ax.set_ylim(bottom=0)
+    ax.legend(frameon=False)
+    _finish(ax, title=title, x_label=x_label, grid="y")
+
+
+def draw_tradeoff(
+    ax: Axes,
+    gaps: Array,
+    utilities: Array,
+    *,
+    best: Array,
+    chosen: int | None,
+    limit: float | None,
+    x_label: str,
+    y_label: str,
+) -> None:
+    """Draw a point for each model, a line through those at `best`, and a star at `chosen`."""
+    ax.plot(gaps, utilities, "o", color=_GREY, alpha=0.5, label="Models")
+    ax.plot(gaps[best], utilities[best], "o-", color=_BLUE, label="Best trade-offs")
+    if limit is not None:
+        ax.axvline(limit, color=_ORANGE, linestyle="--", label=f"Limit {limit:g}")
+    if chosen is not None:
+        ax.plot(gaps[chosen], utilities[chosen], "*", color=_ORANGE, markersize=15, label="Chosen")
+    ax.set_ylabel(y_label, parse_math=False)
+    ax.legend(frameon=False)
+    _finish(ax, title=f"{y_label} against fairness", x_label=x_label, grid="both")
+
+
+def _finish(ax: Axes, *, title: str, x_label: str, grid: Literal["x", "y", "both"]) -> None:
+    """Give axes the look that all the charts share."""
+    ax.set_title(title, loc="left", parse_math=False)
+    ax.set_xlabel(x_label, parse_math=False)
+    ax.set_xlim(left=0)
+    ax.grid(axis=grid, alpha=0.25)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _name_rows(ax: Axes, names: list[str]) -> None:
+    """Label the rows, from the top down."""
+    short = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
+    ax.set_yticks(range(len(names)), short, parse_math=False, usetex=False)
+    ax.set_ylim(len(names) - 0.5, -0.5)
