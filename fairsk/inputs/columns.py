@@ -4,16 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.dependencies import is_narwhals_dataframe, is_narwhals_series
 from scipy import sparse
 
-from fairsk.inputs.factorizing import HEAD, raw_codes
+from fairsk.inputs.containers import is_series
+from fairsk.inputs.factorizing import raw_codes
 from fairsk.typing import Array
 
 _INDEXED = pd.Series, pd.DataFrame
 _UNKNOWN_TEXT = ("", "nan", "NaN", "<NA>")  # what numpy and pandas print for a missing value
+_HEAD = 4096  # rows, which show an ID column to be over the limit of 1,000 groups
+_MOST_SHOWN = 12  # values that fit in a line or two of a message
 
 
 class Coded(NamedTuple):
@@ -37,11 +41,11 @@ def split_columns(data: Any, name: str) -> list[Any]:
         if sparse.issparse(data):
             return split_columns(data.toarray(), name)
         native = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
-        if isinstance(native, nw.Series):
+        if is_narwhals_series(native):
             return [native]
-        if isinstance(native, nw.DataFrame):
+        if is_narwhals_dataframe(native):
             return list(native.iter_columns())
-        if isinstance(data, list | tuple) and data and nw.dependencies.is_into_series(data[0]):
+        if isinstance(data, list | tuple) and data and is_series(data[0]):
             return [one_column(column, name) for column in data]
         # A list stays objects: numpy would turn ["a", 1] into two strings.
         data = np.asarray(data, dtype=object if isinstance(data, Sequence) else None)
@@ -64,7 +68,7 @@ def one_column(data: Any, name: str) -> Any:
 
 def as_floats(column: Any, name: str) -> Array:
     """Return a column as float64, with NaN for its missing values."""
-    values = column.to_numpy() if isinstance(column, nw.Series) else column
+    values = column.to_numpy() if is_narwhals_series(column) else column
     try:
         if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
             return values.astype(float, copy=False)
@@ -107,12 +111,13 @@ def factorize(column: Any, name: str, limit: int) -> Coded:
 
     Past `limit` distinct values the result is only fit for an error message.
     """
-    if len(column) > 8 * HEAD:
-        head = column.iloc[:HEAD] if isinstance(column, pd.Series) else column[:HEAD]
+    # Where the head is a small part, try it first: 200,000 IDs are then refused 90x sooner.
+    if len(column) > 8 * _HEAD:
+        head = column.iloc[:_HEAD] if isinstance(column, pd.Series) else column[:_HEAD]
         if len((sample := factorize(head, name, limit)).values) > limit:
             return sample
     codes, found = raw_codes(column)
-    if isinstance(found, range):
+    if isinstance(found, range):  # the codes need no translating: 3.8x
         return Coded(codes, tuple(found))
     found = [plain(value) for value in found]
     values = in_order({value for value in found if value is not None})
@@ -181,8 +186,8 @@ def check_spellings(values: Iterable[Any], name: str) -> None:
 def show(values: Iterable[Any]) -> str:
     """List values for a message, shortened if there are many."""
     listed = list(values)
-    more = f", ... {len(listed) - 12} more" if len(listed) > 12 else ""
-    return f"[{', '.join(map(repr, listed[:12]))}{more}]"
+    more = f", ... {len(listed) - _MOST_SHOWN} more" if len(listed) > _MOST_SHOWN else ""
+    return f"[{', '.join(map(repr, listed[:_MOST_SHOWN]))}{more}]"
 
 
 def _translate(codes: Array, found: Sequence[Any], values: tuple[Any, ...]) -> Array:

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import validate_data
 
 from fairsk.inputs.columns import Coded, show, split_columns
+from fairsk.inputs.containers import is_frame, is_series
 from fairsk.typing import Array
 
 
@@ -42,7 +43,7 @@ def column_names(X: Any) -> list[Any] | None:
     """Return a frame's column names, or None for other containers."""
     if isinstance(X, pd.DataFrame):
         return X.columns.tolist()
-    return nw.from_native(X).columns if nw.dependencies.is_into_dataframe(X) else None
+    return nw.from_native(X).columns if is_frame(X) else None
 
 
 def read_table(X: Any) -> Any:
@@ -93,12 +94,12 @@ def take_columns(X: Any, positions: Sequence[int]) -> Any:
     """Return these columns of X, in the same kind of container."""
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, list(positions)]
-    if nw.dependencies.is_into_dataframe(X):
+    if is_frame(X):
         return nw.from_native(X, eager_only=True)[:, list(positions)].to_native()
     if sparse.issparse(X):
         return X.tocsr()[:, list(positions)]
     if list(positions) == list(range(positions[0], positions[-1] + 1)):
-        return X[:, positions[0] : positions[-1] + 1]  # a view, where a list would copy
+        return X[:, positions[0] : positions[-1] + 1]  # a view, where take would copy X
     return X.take(positions, axis=1)
 
 
@@ -115,7 +116,7 @@ def take_rows(data: Any, rows: Array) -> Any:
     if data is None:
         return None
     if isinstance(data, np.ndarray):
-        return data.take(rows, axis=0) if data.flags.c_contiguous else data[rows]
+        return data[rows]
     if not hasattr(data, "shape") and not isinstance(data, list | tuple | Iterable):
         return _Subset(data, rows)
     return _safe_indexing(data.tocsr() if sparse.issparse(data) else data, rows)
@@ -160,7 +161,7 @@ def rewrite(data: Any, changes: dict[int, tuple[Array, Coded]]) -> Any:
         return _rewrite_array(data, changes)
     columns = split_columns(data, "X")
     new = [_rewrite_series(columns[position], *change) for position, change in changes.items()]
-    if nw.dependencies.is_into_series(data):
+    if is_series(data):
         return new[0].to_native()
     return nw.from_native(data).with_columns(new).to_native()
 

@@ -14,7 +14,7 @@ from fairsk.inputs.columns import (
 )
 from fairsk.typing import Array
 
-MAX_CLASSES = 100
+MAX_CLASSES = 100  # more is most likely a count or a score, and tables grow with the square
 
 
 class Labels(NamedTuple):
@@ -36,7 +36,7 @@ def encode_label_column(column: Any, name: str) -> Coded:
         )
     if len(coded.values) > MAX_CLASSES:
         raise ValueError(f"{name} has more than the limit of {MAX_CLASSES} classes.")
-    if coded.codes[coded.codes.argmax()] == len(coded.values):
+    if coded.codes.max() == len(coded.values):
         raise ValueError(f"{name} has missing labels (NaN, None or blank). Drop those rows.")
     return coded
 

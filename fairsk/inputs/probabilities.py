@@ -8,8 +8,9 @@ from fairsk.inputs.columns import Coded, as_floats, factorize, plain, show
 from fairsk.inputs.groups import check_group_count
 from fairsk.typing import Array
 
-MAX_STRATA = 10_000
-_CHUNK = 4096
+MAX_STRATA = 10_000  # room for every US county, while an ID column is still refused
+_CHUNK = 4096  # rows that stay in the cache
+_ROUNDING = 1e-9  # how far below zero one minus a sum of probabilities may fall
 
 
 class Memberships(NamedTuple):
@@ -41,7 +42,8 @@ def read_memberships(
     if len(numbers) == 1:
         numbers.insert(0, 1 - numbers[0])
     by_group = np.empty((len(numbers), len(numbers[0])))
-    for start in range(0, by_group.shape[1], _CHUNK):  # a row-major table's columns share memory
+    # In chunks, a row-major table is read from memory once: 2x for 20 groups, a whole gap 1.45x.
+    for start in range(0, by_group.shape[1], _CHUNK):
         by_group[:, start : start + _CHUNK] = [c[start : start + _CHUNK] for c in numbers]
     totals = by_group.sum(axis=0)
     known = ~np.isnan(totals)
@@ -91,9 +93,10 @@ def check_memberships(
         )
     if np.isnan(smallest):
         raise ValueError("Every row's group probabilities are missing.")
-    if smallest < -1e-9:
+    if smallest < -_ROUNDING:
         raise ValueError("Group probabilities must lie between 0 and 1, and not be percentages.")
-    slack = min(0.02 + 0.005 * n_groups, 0.1)  # each may be rounded to two places
+    # Each may be rounded to two places, but a tenth is more likely a group left out.
+    slack = min(0.02 + 0.005 * n_groups, 0.1)
     if totals[0] < 1 - slack or totals[1] > 1 + slack:
         raise ValueError(
             f"Rows of group probabilities must sum to 1, but their sums run from {totals[0]:.3g} "

@@ -2,24 +2,25 @@
 
 import numbers
 import zlib
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fairsk.typing import Array
+from fairsk.typing import Array, Seed
+
+_SEEDS = 2**31  # other libraries keep a seed in a signed 32-bit integer
 
 
-def read_seed(random_state: Any) -> int:
+def read_seed(random_state: Seed) -> int:
     """Return an integer seed, drawing one unless `random_state` is an integer already."""
     if isinstance(random_state, numbers.Integral):
         return int(random_state)
     if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    return int(check_random_state(random_state).randint(2**31))
+        return int(random_state.integers(_SEEDS))
+    return int(check_random_state(random_state).randint(_SEEDS))
 
 
-def random_stream(random_state: Any, purpose: str) -> np.random.Generator:
+def random_stream(random_state: Seed, purpose: str) -> np.random.Generator:
     """Return a generator of its own for each purpose, so that equal seeds stay independent."""
     return np.random.default_rng([read_seed(random_state), zlib.crc32(purpose.encode())])
 

@@ -1,0 +1,68 @@
+"""Telling which columns of X hold categories, and reading each as numbers or as categories."""
+
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_narwhals_series
+from scipy import sparse
+
+from fairsk.inputs.columns import as_floats, plain, spelling, split_columns
+from fairsk.inputs.factorizing import raw_codes
+from fairsk.typing import Array
+
+
+class Spelled(NamedTuple):
+    """A column whose row i holds ``names[codes[i]]``. Names may repeat; missing is ``""``."""
+
+    codes: Array
+    names: list[str]
+
+
+def text_columns(X: Any) -> dict[int, Any]:
+    """Return the columns that hold categories, by position."""
+    is_dense_table = not sparse.issparse(X) and len(getattr(X, "shape", ())) == 2
+    if not is_dense_table or (hasattr(X, "dtype") and X.dtype.kind in "biufc"):
+        return {}
+    return {i: column for i, column in enumerate(split_columns(X, "X")) if _is_text(column)}
+
+
+def as_numbers(column: Any, name: str) -> Array:
+    """Return a column of numbers, times or numerals as floats. Times become seconds."""
+    if is_narwhals_series(column) and column.dtype.is_temporal():
+        column = column.to_numpy()
+    kind = getattr(column.dtype, "kind", "")
+    if kind in ("m", "M"):
+        times = pd.Series(column)
+        if kind == "M":
+            times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
+        column = times.dt.total_seconds()
+    elif kind in ("O", "U", "S") or column.dtype == nw.String:
+        codes, found = raw_codes(column)
+        return as_floats(np.array([plain(value) for value in found], dtype=object), name)[codes]
+    return as_floats(column, name)
+
+
+def as_categories(column: Any) -> Spelled:
+    """Return a column as categories in their standard spelling."""
+    codes, found = raw_codes(column)
+    names = ["" if value is None else spelling(value) for value in map(plain, found)]
+    return Spelled(codes.astype(np.intp, copy=False), names)
+
+
+def _is_text(column: Any) -> bool:
+    if is_narwhals_series(column):
+        if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == nw.Boolean:
+            return False
+        if column.dtype in (nw.Categorical, nw.Enum):
+            return True
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    elif column.dtype.kind in "biufmM":
+        return False
+    try:
+        as_numbers(column, "X")  # numbers that were saved as text or objects
+    except ValueError:
+        return True
+    return False
