@@ -3,6 +3,7 @@
 Noise models' own unions are in `fairsk.noise.spec`, beside the code that reads them.
 """
 
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -46,7 +47,7 @@ Array: TypeAlias = NDArray[Any]
 #: One value for each row: a list, an array, or a series of any frame library.
 Column: TypeAlias = ArrayLike | Shaped | Sequence[Hashable]
 #: One column or several, as ``sensitive_features`` may be.
-Columns: TypeAlias = Column | Mapping[str, Column]
+Columns: TypeAlias = Column | Sequence[Sequence[Hashable]] | Mapping[str, Column]
 #: X: whatever the inner estimator takes.
 Features: TypeAlias = ArrayLike | Shaped | Indexable
 #: Columns of X, by name or by position.
@@ -54,5 +55,6 @@ ColumnNames: TypeAlias = str | int | Sequence[str | int]
 #: A class's or a group's name. An intersection's is a tuple.
 Name: TypeAlias = Hashable
 
+FilePath: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Folds: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]

@@ -6,11 +6,15 @@ import io
 import tempfile
 import urllib.request
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
+
+from fairsk.typing import FilePath
+
+_PATIENCE = 30  # seconds of silence, after which a firewall is likelier than a slow server
 
 
 class Source(NamedTuple):
@@ -65,7 +69,7 @@ NEW_ADULT = Source(
 
 
 def fetch_compas(
-    *, data_home: Any = None, url: str | None = None, all_races: bool = False
+    *, data_home: FilePath | None = None, url: str | None = None, all_races: bool = False
 ) -> Bunch:
     """Download ProPublica's COMPAS data (Angwin, Larson, Mattu and Kirchner, 2016).
 
@@ -105,7 +109,7 @@ def fetch_compas(
 
 
 def fetch_new_adult(
-    *, data_home: Any = None, url: str | None = None, threshold: float = 50_000
+    *, data_home: FilePath | None = None, url: str | None = None, threshold: float = 50_000
 ) -> Bunch:
     """Download the reconstruction of Adult by Ding et al. (2021), for replication only.
 
@@ -139,7 +143,7 @@ def fetch_new_adult(
     )
 
 
-def _cached(source: Source, data_home: Any, url: str | None) -> pd.DataFrame:
+def _cached(source: Source, data_home: FilePath | None, url: str | None) -> pd.DataFrame:
     path = Path(get_data_home(data_home), f"fairsk_{source.name}.csv.gz")
     if not path.exists():
         frame = _download(source, url or source.url)
@@ -151,7 +155,7 @@ def _cached(source: Source, data_home: Any, url: str | None) -> pd.DataFrame:
 
 def _download(source: Source, url: str) -> pd.DataFrame:
     try:
-        with urllib.request.urlopen(url, timeout=30) as response:
+        with urllib.request.urlopen(url, timeout=_PATIENCE) as response:
             content = response.read()
     except (OSError, http.client.HTTPException) as error:
         raise OSError(

@@ -4,10 +4,11 @@ import numbers
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from fairsk.inputs.sampling import draw_rows, random_stream
-from fairsk.typing import Array
+from fairsk.typing import Array, Seed
 
 
 def make_biased_classification(
@@ -16,11 +17,11 @@ def make_biased_classification(
     *,
     n_groups: int | None = None,
     n_classes: int = 2,
-    group_shares: Any = None,
-    base_rates: Any = None,
+    group_shares: ArrayLike | None = None,
+    base_rates: ArrayLike | None = None,
     class_sep: float = 2.0,
     group_sep: float = 2.0,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> tuple[Array, Array, Array]:
     """Make data on which an accurate model treats groups differently.
 
@@ -60,7 +61,8 @@ def make_biased_classification(
     [0.2, 0.5]
     """
     if n_groups is None:
-        n_groups = next((len(x) for x in (group_shares, base_rates) if x is not None), 2)
+        given = [np.asarray(values) for values in (group_shares, base_rates) if values is not None]
+        n_groups = len(given[0]) if given else 2
     sizes = {"n_samples": n_samples, "n_features": n_features, "n_classes": n_classes}
     for name, value in {**sizes, "n_groups": n_groups}.items():
         check_scalar(value, name, numbers.Integral, min_val=1 if name == "n_samples" else 2)

@@ -11,8 +11,14 @@ from fairsk.inputs.labels import encode_label_column
 from fairsk.inputs.sampling import random_stream, read_seed
 from fairsk.noise.flips import FlipModel
 from fairsk.noise.sampling import flip
-from fairsk.noise.spec import NoiseSpec, names_intersections, read_noise
-from fairsk.typing import Array
+from fairsk.noise.spec import (
+    GroupNoiseLike,
+    LabelNoiseLike,
+    NoiseSpec,
+    names_intersections,
+    read_noise,
+)
+from fairsk.typing import Array, Column, Columns, Seed
 
 
 class Corruption(NamedTuple):
@@ -22,7 +28,9 @@ class Corruption(NamedTuple):
     rates: dict[Any, Any]
 
 
-def corrupt_groups(groups: Any, noise: Any, *, y: Any = None, random_state: Any = None) -> Any:
+def corrupt_groups(
+    groups: Columns, noise: GroupNoiseLike, *, y: Column | None = None, random_state: Seed = None
+) -> Any:
     """Return a copy of the groups with random flips.
 
     Parameters
@@ -51,7 +59,9 @@ def corrupt_groups(groups: Any, noise: Any, *, y: Any = None, random_state: Any 
     return rewrite(groups, flip_groups(columns, noise, y, random_state, "groups").changes)
 
 
-def corrupt_labels(y: Any, noise: Any, *, groups: Any = None, random_state: Any = None) -> Any:
+def corrupt_labels(
+    y: Column, noise: LabelNoiseLike, *, groups: Columns | None = None, random_state: Seed = None
+) -> Any:
     """Return a copy of the labels with random flips.
 
     Parameters
@@ -81,7 +91,7 @@ def corrupt_labels(y: Any, noise: Any, *, groups: Any = None, random_state: Any 
 
 
 def flip_groups(
-    columns: list[Any], noise: Any, y: Any, random_state: Any, purpose: str
+    columns: list[Any], noise: GroupNoiseLike, y: Column | None, random_state: Seed, purpose: str
 ) -> Corruption:
     """Draw flips for each group column."""
     spec = _known_rates(read_noise(noise))
@@ -112,7 +122,9 @@ def flip_groups(
     return result
 
 
-def flip_labels(y: Any, noise: Any, groups: Any, random_state: Any) -> Corruption:
+def flip_labels(
+    y: Column, noise: LabelNoiseLike, groups: Columns | None, random_state: Seed
+) -> Corruption:
     """Draw flips for the labels."""
     (model,) = _known_rates(read_noise(None, 0.0 if noise is None else noise)).label
     column = one_column(y, "y")

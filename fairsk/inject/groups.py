@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
@@ -21,25 +21,26 @@ from fairsk.inputs.frames import (
 from fairsk.inputs.groups import encode_group_column, intersect
 from fairsk.inputs.sampling import random_stream
 from fairsk.inputs.values import read_share
-from fairsk.noise.spec import read_noise
+from fairsk.noise.spec import GroupNoiseLike, read_noise
+from fairsk.typing import Column, ColumnNames, Features, Seed
 
 
 class _TrainingOnly(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Changes its columns in `fit_transform`, and passes all other data through."""
 
-    column: Any
-    random_state: Any
+    column: ColumnNames
+    random_state: Seed
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Features, y: Column | None = None) -> Self:
         """Draw the changes and record their rates, without returning the data."""
         self._draw(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Features, y: Column | None = None) -> Any:
         """Return a changed copy of the training data."""
         return rewrite(*self._draw(X, y))
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Features) -> Any:
         """Return X unchanged. A frame that lacks the group columns gets them as unknown."""
         check_is_fitted(self)
         X = read_table(X)
@@ -98,7 +99,9 @@ class GroupNoiseInjector(_TrainingOnly):
     (['M', 'F'], ['F', 'M'])
     """
 
-    def __init__(self, column: Any, noise: Any = 0.1, *, random_state: Any = None) -> None:
+    def __init__(
+        self, column: ColumnNames, noise: GroupNoiseLike = 0.1, *, random_state: Seed = None
+    ) -> None:
         self.column = column
         self.noise = noise
         self.random_state = random_state
@@ -139,7 +142,9 @@ class GroupMasker(_TrainingOnly):
     8
     """
 
-    def __init__(self, column: Any, share: float = 0.5, *, random_state: Any = None) -> None:
+    def __init__(
+        self, column: ColumnNames, share: float = 0.5, *, random_state: Seed = None
+    ) -> None:
         self.column = column
         self.share = share
         self.random_state = random_state

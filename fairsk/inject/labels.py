@@ -12,8 +12,8 @@ from fairsk.fitting.inner import final_step, fit_with, requested_metadata, seede
 from fairsk.inject.corrupt import flip_labels
 from fairsk.inputs.columns import check_rows, one_column
 from fairsk.inputs.frames import as_table, check_columns, group_source, read_table, rewrite
-from fairsk.noise.spec import read_noise
-from fairsk.typing import Array
+from fairsk.noise.spec import LabelNoiseLike, read_noise
+from fairsk.typing import Array, Column, ColumnNames, Columns, Estimator, Features, Seed
 
 
 def _inner_has(method: str) -> Any:
@@ -21,9 +21,9 @@ def _inner_has(method: str) -> Any:
 
 
 class _FlipsLabels:
-    noise: Any
-    sensitive_column: Any
-    random_state: Any
+    noise: LabelNoiseLike
+    sensitive_column: ColumnNames | None
+    random_state: Seed
 
     def _corrupt(self, X: Any, y: Any, sensitive_features: Any) -> Any:
         groups = group_source(X, sensitive_features, self.sensitive_column)
@@ -85,11 +85,11 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
 
     def __init__(
         self,
-        estimator: Any,
-        noise: Any = 0.1,
+        estimator: Estimator,
+        noise: LabelNoiseLike = 0.1,
         *,
-        sensitive_column: Any = None,
-        random_state: Any = None,
+        sensitive_column: ColumnNames | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.noise = noise
@@ -99,10 +99,10 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
     @all_or_nothing
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
+        X: Features,
+        y: Column,
+        sample_weight: Column | None = None,
+        sensitive_features: Columns | None = None,
         **metadata: Any,
     ) -> Self:
         """Flip the labels and fit the estimator on them.
@@ -144,17 +144,17 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
         self.classes_ = getattr(self.estimator_, "classes_", self.classes_)
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """Return the estimator's predictions."""
         return self._call("predict", X)
 
     @available_if(_inner_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Return the estimator's probabilities."""
         return self._call("predict_proba", X)
 
     @available_if(_inner_has("decision_function"))
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Features) -> Array:
         """Return the estimator's scores."""
         return self._call("decision_function", X)
 
@@ -209,18 +209,24 @@ class LabelNoiseSampler(_FlipsLabels, BaseEstimator):
     """
 
     def __init__(
-        self, noise: Any = 0.1, *, sensitive_column: Any = None, random_state: Any = None
+        self,
+        noise: LabelNoiseLike = 0.1,
+        *,
+        sensitive_column: ColumnNames | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.noise = noise
         self.sensitive_column = sensitive_column
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None) -> Self:
+    def fit(self, X: Features, y: Column, sensitive_features: Columns | None = None) -> Self:
         """Draw the flips and record their rates, without returning the data."""
         self.fit_resample(X, y, sensitive_features)
         return self
 
-    def fit_resample(self, X: Any, y: Any, sensitive_features: Any = None) -> tuple[Any, Any]:
+    def fit_resample(
+        self, X: Features, y: Column, sensitive_features: Columns | None = None
+    ) -> tuple[Any, Any]:
         """Return X as it is, and a copy of y with flips."""
         if y is None:
             raise ValueError("LabelNoiseSampler requires y to be passed, but the target y is None.")

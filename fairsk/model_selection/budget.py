@@ -10,6 +10,9 @@ from fairsk.inputs.values import read_share
 from fairsk.metrics.definitions import METRICS
 from fairsk.typing import Array
 
+_LARGEST_GAP = 2  # of a score that is not ours: it may add two differences of rates
+_DECIMALS = 12  # so that a score at the limit is within it, whatever its rounding error
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -27,14 +30,14 @@ class Budget:
             better, limit = ("lower", "max_gap") if metric.is_gap else ("higher", "floor")
             raise ValueError(f"{self.name} is better when {better}: give its limit as {limit}=.")
         if self.floor is None:
-            read_share(self.max_gap, "max_gap", metric.ceiling if metric else 2)
+            read_share(self.max_gap, "max_gap", metric.ceiling if metric else _LARGEST_GAP)
         else:
             read_share(self.floor, "floor")
 
     def excess(self, score: Any) -> Any:
         """Return how far a scorer's value, in which gaps are negated, is past the limit."""
         least = self.floor if self.max_gap is None else -self.max_gap
-        return np.round(least - score, 12)
+        return np.round(least - score, _DECIMALS)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import encode_label_column
 from fairsk.inputs.sampling import random_stream, read_seed
 from fairsk.noise.spec import read_noise
-from fairsk.typing import Array
+from fairsk.typing import Array, Column, ColumnNames, Columns, Features, Seed
 
 
 class LabelGroupKFold(BaseCrossValidator):
@@ -49,9 +49,9 @@ class LabelGroupKFold(BaseCrossValidator):
         self,
         n_splits: int = 5,
         *,
-        sensitive_column: Any = None,
+        sensitive_column: ColumnNames | None = None,
         shuffle: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         if fold_count(n_splits) is None:
             raise TypeError(f"n_splits must be an integer, not {n_splits!r}.")
@@ -63,7 +63,12 @@ class LabelGroupKFold(BaseCrossValidator):
         self.random_state = random_state
 
     def split(
-        self, X: Any, y: Any = None, groups: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Features,
+        y: Column | None = None,
+        groups: Column | None = None,
+        *,
+        sensitive_features: Columns | None = None,
     ) -> Iterator[tuple[Array, Array]]:
         """Yield the rows of each training and test set.
 
@@ -103,7 +108,11 @@ class LabelGroupKFold(BaseCrossValidator):
             yield from splitter.split(np.empty((len(cells), 0)), cells, groups)
 
     def get_n_splits(
-        self, X: Any = None, y: Any = None, groups: Any = None, **metadata: Any
+        self,
+        X: Features | None = None,
+        y: Column | None = None,
+        groups: Column | None = None,
+        **metadata: Any,
     ) -> int:
         """Return the number of folds."""
         return self.n_splits
