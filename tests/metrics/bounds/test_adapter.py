@@ -227,3 +227,10 @@ def test_a_group_without_positives_has_no_bound_unless_it_is_left_out():
     table[1, 2] = 0
     assert_allclose(bounds(table, "equal_opportunity"), [np.nan] * 2)
     assert bounds(table, "equal_opportunity", [0, 1]) == pytest.approx((0.3, 0.3))
+
+
+def test_the_solvers_rounding_never_takes_a_rate_below_zero():
+    table = np.array([[[23, 11], [20, 6]], [[28, 3], [8, 19]]])  # the program gives -2e-16
+    estimates = audit(**rows(table), group_noise=NoiseRange(0, 0.45))._estimates
+    lowest_tpr = Metric("lowest_tpr", "Lowest TPR", (RATES["tpr"],), kind="minimum")
+    assert 0 <= Bounds(estimates).metric(lowest_tpr)[0] < 1e-12

@@ -49,3 +49,8 @@ def test_outside_knowledge_raises_the_smallest_difference_up_to_the_largest(at_l
 )
 def test_ratios_of_rates_that_may_be_zero(low, high, expected):
     assert_allclose(comparisons.ratio(Limits(np.array([low]), np.array([high]))), expected)
+
+
+def test_a_ratio_never_sets_one_axis_against_another():
+    values = np.array([[0.1, 0.2], [0.6, 0.8]])
+    assert comparisons.ratio(Limits(values, values)) == pytest.approx((0.5, 0.5))

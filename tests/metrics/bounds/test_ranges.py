@@ -91,3 +91,10 @@ def test_unknown_rows_join_the_group_that_they_push():
 def test_rates_that_cannot_explain_the_counts_give_nan():
     counts = np.array([[[50.0, 1], [50, 1]]] * 2)
     assert np.isnan(limits(counts, group=between(flips(0.2), flips(0.3)))).all()
+
+
+def test_known_posterior_rates_are_shares_of_the_records():
+    # Records of 10 and 30 rows hold 1 and 3 wrong ones, so the true groups have 12 and 28.
+    counts = np.array([[[5.0, 27], [5, 3]]] * 2)
+    known = FlipLimits.from_ends([flips(0.1, 0.1)], posterior=True)
+    assert_allclose(limits(counts, group=known), [[4 / 12, 0], [8 / 12, 4 / 28]], atol=1e-12)

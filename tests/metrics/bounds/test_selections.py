@@ -73,3 +73,15 @@ def test_two_groups_cannot_both_catch_up_with_a_third(selected, gap, scale):
         selected=scale * np.array([selected, 1]),
     )
     assert smallest_gap(selection) == pytest.approx(gap)
+
+
+def test_a_last_cell_without_rows_changes_nothing():
+    flows = np.array([[[2.0, 0]], [[0, 2]], [[0, 0]]])
+    selection = Selection(
+        flows=flows,
+        effects=np.full((1, 1, 2), 0.5),
+        sizes=np.array([2.0, 2, 0]),
+        selected=np.array([2.0, 1, 0]),
+    )
+    assert_allclose(value_limits(selection), [[[1, 0.5]]] * 2)
+    assert smallest_gap(selection) == pytest.approx(0.5)
