@@ -14,6 +14,10 @@ TYPED_MODULES = (
     "fairsk.datasets",
     "fairsk.fitting.encoder",
     "fairsk.inject",
+    "fairsk.metrics",
+    "fairsk.noise",
+    "fairsk.report",
+    "fairsk.model_selection.scorer",
     "fairsk.model_selection.budget",
     "fairsk.model_selection.splitter",
 )

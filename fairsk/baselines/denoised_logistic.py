@@ -16,6 +16,7 @@ from fairsk.inputs.labels import positive_class
 from fairsk.inputs.values import read_share
 from fairsk.membership.reading import read_membership
 from fairsk.membership.rows import RowMembership
+from fairsk.metrics.comparisons import worst_pair
 from fairsk.metrics.definitions import METRICS
 from fairsk.typing import Array
 
@@ -174,7 +175,7 @@ def _solve(
         point = minimize(loss, point, jac=True, method="SLSQP", constraints=constraint, tol=1e-7).x
         hard = averages @ (smoothed(point) > 0.5)
         ratio = float(
-            np.nan_to_num(METRICS["disparate_impact_ratio"].value([by_class(hard)]), nan=1)
+            np.nan_to_num(worst_pair(METRICS["disparate_impact_ratio"], [by_class(hard)]), nan=1)
         )
         tries.append((basis @ point[:width], ratio))
         binds = slack(point).reshape(2, len(favoured), -1).min(axis=2).max(axis=0).min() < 1e-4

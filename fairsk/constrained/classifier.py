@@ -30,7 +30,6 @@ from fairsk.membership.base import Membership
 from fairsk.membership.reading import read_membership
 from fairsk.metrics.definitions import METRICS
 from fairsk.metrics.intervals import Intervals
-from fairsk.noise.spec import read_noise
 from fairsk.typing import Array
 
 CONSTRAINTS = (
@@ -197,7 +196,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
             membership, groups, *self._read_with_groups(X, y, sample_weight, sensitive_features)
         )
         self._meet(budget)
-        self._curve = self._frontier.curve(METRICS[constraint], membership.noise, budget)
+        self._curve = self._frontier.curve(METRICS[constraint], membership, budget)
         return self
 
     @property
@@ -313,7 +312,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
         (shares,) = frontier.shares([budget])
         pool, used = frontier.pools[0], shares[0] > 0
         self._mixture = Mixture(pool.rules[used], shares[0][used], pool.rules[2], self._seed)
-        estimates = frontier.estimates(shares, read_noise(*self._noise))
+        estimates = frontier.estimates(shares, read_membership(*self._noise))
         self.gap_ = estimates.value(metric)
         self.gap_interval_ = Intervals(estimates, 0.95, seed=0).metric(metric)
         self.mixed_share_ = frontier.mixed_share(shares[0])

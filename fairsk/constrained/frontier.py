@@ -7,10 +7,10 @@ import numpy as np
 
 from fairsk.constrained.problem import mix
 from fairsk.constrained.search import Pool
+from fairsk.membership.base import Membership
+from fairsk.membership.tables import Table
 from fairsk.metrics.definitions import Metric
 from fairsk.metrics.estimates import Estimates
-from fairsk.metrics.tally import Tally
-from fairsk.noise.spec import NoiseSpec
 from fairsk.typing import Array
 
 CURVE_COLUMNS = ["budget", "gap", "accuracy", "selection_rate", "mixed_share"]
@@ -64,7 +64,7 @@ class Frontier:
         split = np.bitwise_or.reduce(used) & ~np.bitwise_and.reduce(used)
         return float(np.unpackbits(split).mean())
 
-    def estimates(self, shares: list[Array], spec: NoiseSpec) -> Estimates:
+    def estimates(self, shares: list[Array], membership: Membership) -> Estimates:
         """Pool the folds' held-out decisions, each under its own mixture."""
         table: Any = 0
         spread: Any = 0
@@ -74,29 +74,32 @@ class Frontier:
             chosen = np.einsum("rs,rysc->yc", np.diff(ends.clip(0, 1), axis=0), fold.selected)
             table = table + self._by_decision(chosen, fold.selected[1].sum(axis=1))
             spread = spread + self._by_decision(np.tensordot(own, fold.spread, 1), fold.spread[1])
-        basics, size = (self.classes, self.positive, self.groups), len(self.groups)
+        names: Any = {"classes": self.classes, "positive": self.positive, "groups": self.groups}
+        size = len(self.groups)
         table = np.where(np.abs(table) < 1e-6 * table.sum(), 0, table)  # float32's rounding
         if not self.soft:
-            return Estimates(Tally(*basics, table, np.zeros((2, 2)), squares=spread.clip(0)), spec)
+            counted = Table(table[None], squares=spread.clip(0)[None])
+            return Estimates.from_sums({"recorded": counted}, membership, **names)
         if spread.shape[-1] == table.shape[-1]:
             # Without covariances, twice the variances still bound that of any difference.
             spread = 2 * spread[..., None] * np.eye(table.shape[-1])
         spread = spread.reshape(2, 2, table.shape[-1], -1)
         parts = {view: slice(i * size, (i + 1) * size) for i, view in enumerate(self.views)}
-        tables = {view: table[..., part] for view, part in parts.items()}
-        covariances = {view: spread[..., part, part] for view, part in parts.items()}
-        tally = Tally(*basics, table[..., :size], np.zeros((2, 2)), tables, covariances=covariances)
-        return Estimates(tally, spec)
+        tables = {
+            view: Table(table[None, ..., part], covariances=spread[None, ..., part, part])
+            for view, part in parts.items()
+        }
+        return Estimates.from_sums(tables, membership, **names)
 
-    def curve(self, metric: Metric, spec: NoiseSpec, budget: float) -> Array:
+    def curve(self, metric: Metric, membership: Membership, budget: float) -> Array:
         """Return `CURVE_COLUMNS` for this budget, and others from the strictest to none."""
         plain = [1.0 * (np.arange(len(pool.rules)) == 2) for pool in self.pools]
-        loosest = np.nan_to_num(self.estimates(plain, spec).value(metric), nan=0.5)
+        loosest = np.nan_to_num(self.estimates(plain, membership).value(metric), nan=0.5)
         spaced = np.linspace(0 if metric.is_gap else 1, loosest, _CURVE_POINTS)
         budgets, rows = np.union1d(spaced, budget).tolist(), []
         for limit, shares in zip(budgets, self.shares(budgets)):
-            held_out, mixed = self.estimates(shares, spec), self.mixed_share(shares[0])
-            decisions = held_out.tally.counts.sum(axis=(0, 2))
+            held_out, mixed = self.estimates(shares, membership), self.mixed_share(shares[0])
+            decisions = held_out.tally.recorded.sum(axis=(0, 1, 3))
             selected = decisions[self.positive] / decisions.sum()
             rows.append([limit, held_out.value(metric), held_out.accuracy(), selected, mixed])
         return np.array(rows)

@@ -1,23 +1,31 @@
 """Sums of products of group probabilities: the additive summary that replaces group counts."""
 
+import functools
+import itertools
 import math
-from typing import NamedTuple
+import operator
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from fairsk.inputs.columns import Coded
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import Labels
-from fairsk.inputs.probabilities import Memberships
+from fairsk.inputs.probabilities import Memberships, check_memberships, encode_strata
+from fairsk.membership.query import Query, Totals
 from fairsk.typing import Array
 
-_MOST_MOMENTS = 50_000_000
+MAX_PROBABILITY_COLUMNS = 30  # a query sums each of their 465 products
+_MOST_MOMENTS = 50_000_000  # 400 MB
 
 
 class Moments(NamedTuple):
     """Weighted sums products[stratum, label, prediction, group, group] of probabilities.
 
-    `squares` is the same with squared survey weights. See `Tally` for the other fields.
+    `squares` is the same with squared survey weights. Strata are those of the proxy.
+    `likeliest` is a `Tally`'s `recorded`, and the other fields are as there.
     """
 
     products: Array
@@ -90,9 +98,89 @@ def row_moments(
 
 
 def by_likeliest(labels: Labels, likeliest: Array, weighted: Array) -> tuple[Array, Array]:
-    """Sum weighted probabilities by the likeliest group, as `Tally`'s counts and mixing."""
+    """Sum weighted probabilities by the likeliest group, as `Moments` holds them."""
     shape = len(labels.classes), len(labels.classes), weighted.shape[1]
     cells = cell_index((labels.true, labels.predicted, likeliest), shape).astype(np.intp)
     sums = np.array([np.bincount(cells, column, math.prod(shape)) for column in weighted.T])
     sums = sums.reshape(-1, *shape)
     return sums.sum(axis=0), sums.sum(axis=(1, 2)).T
+
+
+def query_probabilities(query: Query, columns: list[Any]) -> list[nw.Expr]:
+    """Group by the likeliest group and the number of blanks, and return the probabilities.
+
+    They sum to 1 in each row, or to 0 where the group is unknown.
+    """
+    if len(columns) > MAX_PROBABILITY_COLUMNS:
+        raise ValueError(
+            f"audit_frame has a limit of {MAX_PROBABILITY_COLUMNS} probability columns."
+        )
+    numbers = [query.number(name) for name in columns]
+    given = query.stage("given", [1 - numbers[0], numbers[0]] if len(numbers) == 1 else numbers)
+    (total,) = query.stage("total", [functools.reduce(operator.add, given)])
+    chances = query.stage("chance", [(chance / total).fill_null(0) for chance in given])
+    # The first likeliest group comes after this many that another beats. Narwhals'
+    # horizontal functions would be shorter, but make Dask shuffle the rows.
+    beaten = [functools.reduce(operator.or_, (c < other for other in chances)) for c in chances]
+    query.keys["likeliest"] = _count(itertools.accumulate(beaten, operator.and_))
+    query.keys["blanks"] = _count(chance.is_null() for chance in given)
+    query.extremes |= {"total": total} | {f"chance {k}": c for k, c in enumerate(given)}
+    query.sums |= {f"rows {k}": chance for k, chance in enumerate(chances)}
+    return chances
+
+
+def check_totalled_probabilities(totals: Totals, n_groups: int) -> None:
+    """Refuse the probabilities of `query_probabilities` as those in memory are refused."""
+    check_memberships(
+        partly_missing=bool((totals.floats("blanks") % n_groups).any()),
+        smallest=np.min([totals.extremes(f"chance {k}")[0] for k in range(n_groups)]),
+        totals=totals.extremes("total"),
+        n_groups=n_groups,
+    )
+
+
+def query_moments(query: Query, columns: list[Any]) -> None:
+    """Have a frame's engine sum the moments of these columns of probabilities."""
+    weights: dict[str, nw.Expr | float] = {"weight": 1.0, **query.sums}
+    chances = query_probabilities(query, columns)
+    for j, k in itertools.combinations_with_replacement(range(len(chances)), 2):
+        for name, weight in weights.items():
+            query.sums[f"{name} {j} {k}"] = weight * chances[j] * chances[k]
+
+
+def totalled_moments(totals: Totals, labels: Labels, n_groups: int) -> Moments:
+    """Gather the sums that `query_moments` asked for."""
+    check_totalled_probabilities(totals, n_groups)
+    strata = encode_strata(totals.key("stratum")) if "stratum" in totals else None
+    cells, shape = moment_cells(labels, strata, n_groups)
+
+    def by_cell(values: Array) -> Array:
+        sums = np.zeros((math.prod(shape[:3]), *values.shape[1:]))
+        np.add.at(sums, cells, values)
+        return sums.reshape(shape[:3] + values.shape[1:])
+
+    def products(name: str) -> Array:
+        pairs = itertools.product(range(n_groups), repeat=2)
+        columns = [totals.floats(f"{name} {min(pair)} {max(pair)}") for pair in pairs]
+        return np.column_stack(columns).reshape(-1, n_groups, n_groups)
+
+    rows, unknown = totals.floats("rows"), totals.floats("blanks") > 0
+    weights = totals.floats("weight") if "weight" in totals else rows
+    weighted = products("weight")
+    likeliest, mixing = by_likeliest(
+        labels, totals.key("likeliest").to_numpy(), weighted.sum(axis=-1)
+    )
+    return Moments(
+        products=by_cell(weighted),
+        stratum_sizes=by_cell(rows * ~unknown).sum(axis=(1, 2)),
+        unknown=by_cell(weights * unknown).sum(axis=0),
+        squares=by_cell(products("square")) if "square" in totals else None,
+        n_rows=np.array([totals.floats(f"rows {k}").sum() for k in range(n_groups)]),
+        n_unknown=int(rows[unknown].sum()),
+        likeliest=likeliest,
+        mixing=mixing,
+    )
+
+
+def _count(conditions: Iterable[nw.Expr]) -> nw.Expr:
+    return functools.reduce(operator.add, (condition.cast(nw.Int32) for condition in conditions))

@@ -5,11 +5,15 @@ from fairsk.membership.probabilities import ProbabilityMembership
 from fairsk.membership.recorded import RecordedMembership
 from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike, read_noise
 
+_AS_RECORDED = RecordedMembership(read_noise())
+
 
 def read_membership(
     group_noise: GroupNoiseLike = None, label_noise: LabelNoiseLike = None
 ) -> Membership:
     """Check the two noise arguments, as far as that needs no data."""
+    if group_noise is None and label_noise is None:
+        return _AS_RECORDED
     noise = read_noise(group_noise, label_noise)
     if noise.proxy is not None:
         return ProbabilityMembership(noise, noise.proxy)

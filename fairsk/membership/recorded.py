@@ -1,17 +1,66 @@
 """Groups that were recorded: rightly, with flips at known or ranged rates, or only in part."""
 
+import math
 from typing import Any
 
 from fairsk.inputs.columns import Coded
-from fairsk.membership.base import Membership
+from fairsk.inputs.groups import cell_index, count_cells, encode_group_column
+from fairsk.membership.base import Membership, Records
+from fairsk.membership.query import Query, Totals
 from fairsk.membership.rows import RowMembership, recorded_rows
+from fairsk.membership.tables import Table, Tally
+from fairsk.noise.wording import group_assumptions, label_assumptions, shared_assumptions
 from fairsk.typing import Array
 
 
 class RecordedMembership(Membership):
-    """Each row counts in its recorded cell, and the flips are inverted on the sums."""
+    """Each row counts in its recorded cell, and any flips are inverted on the sums."""
+
+    def tally(self, records: Records) -> Tally:
+        labels = self._labels(records)
+        groups = self.noise.encode_groups(records.sensitive)
+        # The last group is the unknown one.
+        shape = len(labels.classes), len(labels.classes), len(groups.values) + 1
+        cells = cell_index((labels.true, labels.predicted, groups.codes), shape)
+
+        def add_up(values: Array | None) -> Array:
+            return count_cells(cells, math.prod(shape), values).reshape(1, *shape)
+
+        sums = add_up(records.repeats if records.weights is None else records.weights)
+        squares = None if records.squares is None else add_up(records.squares)[..., :-1]
+        known = sums[..., :-1]
+        tally = Tally(
+            classes=labels.classes,
+            positive=labels.positive,
+            groups=groups.values,
+            tables={"recorded": Table(known, squares)},
+            recorded=known,
+            unknown=sums[..., -1],
+        )
+        if not records.for_audit:
+            return tally
+        rows = sums if records.weights is None else add_up(records.repeats)
+        n_rows = rows.sum(axis=(0, 1, 2))
+        return tally._replace(n_rows=n_rows[:-1], n_unknown=int(n_rows[-1]))
+
+    def extend_query(self, query: Query, columns: list[Any]) -> None:
+        for position, name in enumerate(columns):
+            query.group_by(f"group {position}", name, check=check_group_key)
+
+    def tally_totals(self, records: Records, totals: Totals, columns: list[Any]) -> Tally:
+        keys = [totals.key(f"group {position}") for position in range(len(columns))]
+        return self.tally(records._replace(sensitive=keys))
 
     def rows(
         self, labels: Coded, columns: list[Any], weights: Array | None, seed: int
     ) -> RowMembership:
         return recorded_rows(self.noise, labels, columns, weights)
+
+    def assumptions(self, tally: Tally) -> list[str]:
+        noise = self.noise
+        return group_assumptions(noise) + label_assumptions(noise) + shared_assumptions(noise)
+
+
+def check_group_key(column: Any) -> None:
+    """Refuse a frame's column that cannot be one of groups."""
+    encode_group_column(column, "sensitive_column")

@@ -16,17 +16,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairsk.membership.tables import Outcomes
 from fairsk.typing import Array
 
 # The fewest classes that tell a class, the predicted one and the rest apart.
 _PROBE_CLASSES = 3
-
-
-class Outcomes(NamedTuple):
-    """What each position on a table's outcome axis stands for: a predicted class and a score."""
-
-    predictions: tuple[int, ...]
-    scores: tuple[float, ...]
 
 
 class Cell(NamedTuple):
@@ -172,14 +166,6 @@ class Metric:
             return rates[0]
         values = [sum(weight * rate for weight, rate in zip(axis, rates)) for axis in self.axes]
         return np.concatenate(values, axis=-2)
-
-    def value(self, rates: list[Array]) -> float:
-        """Return the metric, given each of its rates by class and group."""
-        values = self.along_axes(rates)
-        low, high = np.minimum.reduce(values, axis=-1), np.maximum.reduce(values, axis=-1)
-        if self.kind == "ratio":
-            return self.least_fair(divide(low, high))
-        return self.least_fair(high - low if self.is_gap else low)
 
 
 METRICS = {

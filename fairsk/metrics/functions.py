@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fairsk.inputs.values import read_option
+from fairsk.membership.base import read_records
+from fairsk.membership.reading import read_membership
 from fairsk.metrics.definitions import METRICS
 from fairsk.metrics.estimates import Estimates
-from fairsk.metrics.tally import tally_rows
-from fairsk.noise.spec import read_noise
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
+from fairsk.typing import Column, Columns, Name
 
 Documented = TypeVar("Documented", bound=Callable[..., Any])
 
@@ -38,29 +40,31 @@ def with_metric_parameters(function: Documented) -> Documented:
 
 def _measure(
     name: str,
-    y_true: Any,
-    y_pred: Any,
-    sensitive_features: Any,
-    group_noise: Any,
-    label_noise: Any,
-    pos_label: Any,
-    sample_weight: Any,
+    y_true: Column,
+    y_pred: Column,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike,
+    label_noise: LabelNoiseLike,
+    pos_label: Name | None,
+    sample_weight: Column | None,
 ) -> float:
-    spec = read_noise(group_noise, label_noise)
-    tally = tally_rows(y_true, y_pred, sensitive_features, spec, pos_label, sample_weight)
-    return Estimates(tally, spec).value(METRICS[name], warn=True)
+    membership = read_membership(group_noise, label_noise)
+    records = read_records(
+        y_true, y_pred, sensitive_features, pos_label=pos_label, sample_weight=sample_weight
+    )
+    return Estimates(membership.tally(records), membership).value(METRICS[name], warn=True)
 
 
 @with_metric_parameters
 def demographic_parity_gap(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any = None,
-    label_noise: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike = None,
+    label_noise: LabelNoiseLike = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
 ) -> float:
     """Largest difference between two groups' selection rates.
 
@@ -92,14 +96,14 @@ def demographic_parity_gap(
 
 @with_metric_parameters
 def equal_opportunity_gap(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any = None,
-    label_noise: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike = None,
+    label_noise: LabelNoiseLike = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
 ) -> float:
     """Largest difference between two groups' true positive rates.
 
@@ -124,14 +128,14 @@ def equal_opportunity_gap(
 
 @with_metric_parameters
 def equalized_odds_gap(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any = None,
-    label_noise: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike = None,
+    label_noise: LabelNoiseLike = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
     agg: str = "sum",
 ) -> float:
     """Difference in true positive rate plus that in false positive rate, for the worst pair.
@@ -165,14 +169,14 @@ def equalized_odds_gap(
 
 @with_metric_parameters
 def predictive_parity_gap(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any = None,
-    label_noise: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike = None,
+    label_noise: LabelNoiseLike = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
 ) -> float:
     """Largest difference between two groups' precisions.
 
@@ -197,14 +201,14 @@ def predictive_parity_gap(
 
 @with_metric_parameters
 def disparate_impact_ratio(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any = None,
-    label_noise: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike = None,
+    label_noise: LabelNoiseLike = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
 ) -> float:
     """Lowest selection rate of any group, divided by the highest.
 
@@ -231,14 +235,14 @@ def disparate_impact_ratio(
 
 @with_metric_parameters
 def worst_group_accuracy(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any = None,
-    label_noise: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike = None,
+    label_noise: LabelNoiseLike = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
 ) -> float:
     """Lowest accuracy of any group.
 

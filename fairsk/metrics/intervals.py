@@ -1,186 +1,206 @@
 """Confidence intervals, from random tables and a simultaneous bound on every signed contrast.
 
-Percentiles of an absolute gap never cover a true gap of zero. Each signed difference is
-symmetric about its estimate, so those are bounded, all at once, and the gap read off them.
+Percentiles of an absolute gap never cover a true gap of zero. But the gap is the largest of L
+signed contrasts |e[j]|, one for each stratum, axis and pair of groups, and each of those is
+about symmetric. With s[j] its standard error and z the normal quantile at 1 - risk / 2L, all of
+
+    e[j] - z s[j] <= true contrast j <= e[j] + z s[j]
+
+hold at once, and the gap's interval is the least and the most that they allow. A ratio a / b
+is bounded through the contrast (b - a) / (b + a), which has light tails.
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from fairsk.metrics.comparisons import Comparison
 from fairsk.metrics.definitions import RATES, Metric, Rate
-from fairsk.metrics.estimates import Estimates, Reading
-from fairsk.typing import Array
+from fairsk.metrics.estimates import Estimates
+from fairsk.typing import Array, Name
 
-N_DRAWS = 1000
-MAX_TABLE_CELLS = 20_000
+N_DRAWS = 1000  # leaves a standard error uncertain by about 3%
+MAX_TABLE_CELLS = 20_000  # whose draws take 160 MB
+_TAIL = 0.025  # the share of draws, on each side, that a standard error is read from
+# Past this many pairs, only this many of those likeliest to set each end get draws.
 _MOST_CONTRASTS = 128
-_CHUNK_NUMBERS = 4_000_000
+
+Contrast = Callable[[Array, Array], Array]
+
+
+class Drawn(NamedTuple):
+    """An estimate, and its `draws` along a new first axis."""
+
+    estimate: Array
+    draws: Array
+
+    def map(self, function: Callable[[Array], Array]) -> "Drawn":
+        """Apply a function of the last axes to both."""
+        return Drawn(function(self.estimate), function(self.draws))
+
+    def standard_error(self) -> Array:
+        """Return what the longer of the draws' two tails implies, so that skew is covered."""
+        ordered = np.sort(np.moveaxis(self.draws, 0, -1), axis=-1)
+        n_tail = round(_TAIL * len(self.draws))
+        above = ordered[..., -n_tail] - self.estimate
+        below = self.estimate - ordered[..., n_tail - 1]
+        return np.maximum(above, below) / ndtri(1 - _TAIL)
 
 
 class Intervals:
-    """Sampling uncertainty of a tally's estimates, an audit sample's included."""
+    """Sampling uncertainty of a tally's estimates. An interval spans all its true tables."""
 
     def __init__(self, estimates: Estimates, confidence_level: float, seed: int) -> None:
-        if estimates.tally.counts.size > MAX_TABLE_CELLS:
+        if estimates.tally.recorded.size > MAX_TABLE_CELLS:
             raise ValueError(
-                f"Intervals have a limit of {MAX_TABLE_CELLS:,} for groups x classes squared. "
-                "Merge small groups or classes."
+                f"Intervals have a limit of {MAX_TABLE_CELLS:,} for groups x classes squared, "
+                "times any strata. Merge small groups or classes."
             )
         self.estimates, self.risk, self.seed = estimates, 1 - confidence_level, seed
-        self.draws = functools.cache(self._draws)
+        self._tables = functools.cache(self._draw_tables)
 
-    def metric(self, metric: Metric, between: Any = None) -> tuple[float, float]:
-        """Return an interval for the metric that spans every reading of the data."""
-        value = self.estimates.value(metric, between)
+    def metric(
+        self,
+        metric: Metric,
+        between: Iterable[Name] | None = None,
+        *,
+        reference: Name | None = None,
+    ) -> tuple[float, float]:
+        """Return an interval for the metric. The arguments are those of `Estimates.value`."""
+        value = self.estimates.value(metric, between, reference=reference)
         if np.isnan(value):
             return np.nan, np.nan
-        compared, groups = self.estimates.compared(metric), self.estimates.select(between)
-        readings = [
-            [
-                metric.along_axes([_raw_rate(r, t[..., groups], compared) for r in metric.rates])
-                for t in tables
-            ]
-            for tables in self._tables(metric.by_label)
-        ]
+        comparison = self.estimates.comparison(between, reference)
+        values, defined = self._values(metric, comparison.groups)
         if metric.kind == "minimum":
-            lows, highs = self._span(readings, len(groups))
-            low, high = lows.min(), highs.min()
+            n_tests = len(comparison.groups) * len(self.estimates.tally.recorded)
+            lows, highs = self._span(values, n_tests)
+            low, high = lows[defined].min(), highs[defined].min()
+        elif metric.is_gap:
+            lows, highs = self._contrasts(values, defined, comparison, np.subtract)
+            low, high = _largest_size(lows, highs)
         else:
-            contrast = np.subtract if metric.is_gap else _relative_difference
-            low, high = self._largest_contrast(readings, contrast)
-            if metric.kind == "ratio":
-                low, high = (1 - high) / (1 + high), (1 - low) / (1 + low)
+            lows, highs = self._contrasts(values, defined, comparison, _relative_difference)
+            # Against a reference, only falling short of it counts.
+            least, most = max(0.0, lows.max()), max(0.0, highs.max())
+            if comparison.reference is None:
+                least, most = _largest_size(lows, highs)
+            low, high = (1 - most) / (1 + most), (1 - least) / (1 + least)
         low, high = np.clip([min(low, value), max(high, value)], 0, metric.ceiling)
         return float(low), float(high)
 
     def rate(self, rate: Rate, compared: tuple[int, ...]) -> tuple[Array, Array]:
-        """Return separate intervals[class, group] for a rate."""
-        tables = self._tables(rate.by_label)
-        low, high = self._span([[_raw_rate(rate, t, compared) for t in pair] for pair in tables], 1)
+        """Return separate intervals[stratum, class, group] for a rate."""
+        raw = functools.partial(self._raw_rate, rate, compared=compared)
+        low, high = self._span([tables.map(raw) for tables in self._tables(rate.by_label)], 1)
         return low.clip(0, 1), high.clip(0, 1)
 
     def impact_ratio(self, compared: tuple[int, ...], reference: Array) -> tuple[Array, Array]:
-        """Return intervals[class, group] for selection rates over that of reference[class]."""
-        readings = []
-        for tables in self._tables(False):
-            rates = [_raw_rate(RATES["selection_rate"], table, compared) for table in tables]
-            base = [r[..., np.arange(len(compared)), reference, None] for r in rates]
-            readings.append(list(map(_relative_difference, rates, base)))
-        low, high = (end.clip(-1, 1) for end in self._span(readings, 1))
+        """Return intervals[stratum, class, group] for selection rates over reference[class]'s."""
+
+        def contrast(table: Array) -> Array:
+            rates = self._raw_rate(RATES["selection_rate"], table, compared)
+            base = rates[..., np.arange(len(compared)), reference, None]
+            return _relative_difference(rates, base)
+
+        low, high = self._span([tables.map(contrast) for tables in self._tables(False)], 1)
+        low, high = low.clip(-1, 1), high.clip(-1, 1)
         with np.errstate(divide="ignore"):
             return (1 + low) / (1 - low), (1 + high) / (1 - high)
 
     def contradicted_groups(self) -> Array:
-        """Return the groups with a count that is negative beyond sampling error in all readings."""
+        """Return the groups with a count that is negative beyond sampling error in all tables."""
         tables = self._tables(True)
-        if all(table.min() >= 0 for table, _ in tables):
+        if all(table.estimate.min() >= 0 for table in tables):
             return np.array([], dtype=int)
-        ends = [self._span([pair], pair[0].size)[1] for pair in tables]
-        negative = np.array([(high < 0).any(axis=(0, 1)) for high in ends])
+        highs = [self._span([table], table.estimate.size)[1] for table in tables]
+        negative = np.array([(high < 0).any(axis=(0, 1, 2)) for high in highs])
         return np.flatnonzero(negative.any(axis=0) & negative.any(axis=1).all())
 
     def unstable_groups(self) -> Array:
         """Return the groups that have no mass under some label in over 2.5% of draws."""
-        seen = self.estimates.readings[0].table.sum(axis=1) > 0
-        shares = [(draws.sum(axis=-2) <= 0).mean(axis=0) for draws in self.draws(True)]
-        return np.flatnonzero(((np.max(shares, axis=0) > 0.025) & seen).any(axis=0))
+        seen = self.estimates.true_tables[0].table.sums.sum(axis=(0, 2)) > 0
+        masses = [tables.draws.sum(axis=(1, 3)) for tables in self._tables(True)]
+        shares = np.max([(mass <= 0).mean(axis=0) for mass in masses], axis=0)
+        return np.flatnonzero(((shares > _TAIL) & seen).any(axis=0))
 
-    def _tables(self, by_label: bool) -> list[Any]:
-        return list(zip(self.estimates.corrected(by_label), self.draws(by_label)))
-
-    def _span(self, readings: list[Any], n_tests: int) -> tuple[Array, Array]:
-        """Return limits that hold at once for `n_tests` values, across (value, draws) pairs."""
-        z = ndtri(1 - self.risk / (2 * n_tests))
-        margins = np.array([z * _spread(value, draws) for value, draws in readings])
-        values = np.array([value for value, _ in readings])
-        return (values - margins).min(axis=0), (values + margins).max(axis=0)
-
-    def _largest_contrast(
-        self, readings: list[Any], contrast: Callable[[Array, Array], Array]
-    ) -> tuple[float, float]:
-        n_axes, n_groups = readings[0][0].shape
-        first, second = np.triu_indices(n_groups, 1)
-        n_tests = n_axes * len(first)
-        chosen = np.arange(n_tests)
-        if n_tests > _MOST_CONTRASTS:
-            z = ndtri(1 - self.risk / (2 * n_tests))
-            picks = [_screen(value, draws, first, second, contrast, z) for value, draws in readings]
-            chosen = np.unique(picks)
-        axis, pair = np.divmod(chosen, len(first))
-        contrasts = [
-            [contrast(v[..., axis, first[pair]], v[..., axis, second[pair]]) for v in reading]
-            for reading in readings
-        ]
-        low, high = self._span(contrasts, n_tests)
-        return max(0.0, low.max(), -high.min()), max(high.max(), -low.min())
-
-    def _draws(self, by_label: bool) -> list[Array]:
-        """Return true tables[draw, label, prediction, group] for each reading."""
+    def _draw_tables(self, by_label: bool) -> list[Drawn]:
         rng = np.random.default_rng(self.seed)
-        return [self._correct(reading, rng, by_label) for reading in self.estimates.readings]
+        estimates = self.estimates.corrected(by_label)
+        return [
+            Drawn(estimate, true_table.draws(rng, N_DRAWS, by_label=by_label))
+            for estimate, true_table in zip(estimates, self.estimates.true_tables)
+        ]
 
-    def _correct(self, reading: Reading, rng: np.random.Generator, by_label: bool) -> Array:
-        tables, plan = self._observed_draws(reading, rng), reading.plan
-        step = N_DRAWS
-        if any(rates.posterior or rates.evidence is not None for rates in plan.parts):
-            step = max(1, _CHUNK_NUMBERS // tables[0, 0].size ** 2)  # a matrix for each draw
-        chunks = [tables[start : start + step] for start in range(0, N_DRAWS, step)]
-        return np.concatenate(
-            [plan.draw(rng, len(chunk)).correct(chunk, by_label=by_label) for chunk in chunks]
-        )
+    def _raw_rate(self, rate: Rate, table: Array, compared: tuple[int, ...]) -> Array:
+        """Return a rate without clipping, which would hide how uncertain it is."""
+        tally = self.estimates.tally
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.divide(*rate.parts(table, compared, len(tally.classes), tally.outcomes))
 
-    def _observed_draws(self, reading: Reading, rng: np.random.Generator) -> Array:
-        table, squares = reading.table, self.estimates.tally.squares
-        size = (N_DRAWS, *table.shape)
-        if reading.covariance is not None:
-            # Half a row of variance keeps an empty cell from looking certain.
-            row = reading.covariance.sum() / table.sum()
-            root = np.linalg.cholesky(reading.covariance + 0.5 * row**2 * np.eye(table.shape[-1]))
-            return table + np.einsum("ypab,dypb->dypa", root, rng.normal(size=size), optimize=True)
-        # Gamma draws are Dirichlet ones up to scale. A survey cell counts as its effective size.
-        seen = table.sum(axis=(0, 1))
-        scale: Any = 1.0
-        if squares is not None:
-            typical = np.where(seen > 0, squares.sum(axis=(0, 1)) / np.where(seen > 0, seen, 1), 1)
-            scale = np.where(table > 0, squares / np.where(table > 0, table, 1), typical)
-        return rng.standard_gamma(table / scale + 0.5, size) * (scale * (seen > 0))
+    def _values(self, metric: Metric, groups: Array) -> tuple[list[Drawn], Array]:
+        """Return each table's values[stratum and axis, group], and where all are defined."""
+        compared = self.estimates.compared(metric)
+
+        def along_axes(rate_of: Callable[..., Array], table: Array) -> Array:
+            table = table[..., groups]
+            values = metric.along_axes([rate_of(rate, table, compared) for rate in metric.rates])
+            return values.reshape(*values.shape[:-3], -1, len(groups))
+
+        tables = self._tables(metric.by_label)
+        shown = [along_axes(self.estimates.rate, table.estimate) for table in tables]
+        raw = functools.partial(along_axes, self._raw_rate)
+        return [table.map(raw) for table in tables], ~np.isnan(np.sum(shown, axis=0))
+
+    def _z(self, n_tests: int) -> float:
+        return float(ndtri(1 - self.risk / (2 * n_tests)))
+
+    def _span(self, values: list[Drawn], n_tests: int) -> tuple[Array, Array]:
+        """Return limits that hold at once for `n_tests` values, whichever table is right."""
+        margins = self._z(n_tests) * np.array([value.standard_error() for value in values])
+        estimates = np.array([value.estimate for value in values])
+        return (estimates - margins).min(axis=0), (estimates + margins).max(axis=0)
+
+    def _contrasts(
+        self, values: list[Drawn], defined: Array, comparison: Comparison, contrast: Contrast
+    ) -> tuple[Array, Array]:
+        """Return simultaneous limits of the contrasts that can set an end of the interval."""
+        first, second = comparison.pairs()
+        axis, pair = np.nonzero(defined[:, first] & defined[:, second])
+        tests = np.array([axis, first[pair], second[pair]])
+        n_tests = len(axis)
+        if n_tests > _MOST_CONTRASTS and comparison.reference is None:
+            picks = [_screen(value, tests, contrast, self._z(n_tests)) for value in values]
+            tests = tests[:, np.unique(np.concatenate(picks))]
+        axis, first, second = tests
+
+        def contrasts(values: Array) -> Array:
+            return contrast(values[..., axis, first], values[..., axis, second])
+
+        return self._span([value.map(contrasts) for value in values], n_tests)
 
 
-def _raw_rate(rate: Rate, table: Array, compared: tuple[int, ...]) -> Array:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.divide(*rate.parts(table, compared, table.shape[-2]))
+def _largest_size(lows: Array, highs: Array) -> tuple[float, float]:
+    """Return the least and the most that the largest absolute contrast can be."""
+    return max(0.0, lows.max(), -highs.min()), max(highs.max(), -lows.min())
 
 
 def _relative_difference(first: Array, second: Array) -> Array:
-    """Return a contrast in [-1, 1] that, unlike the ratio it stands for, has light tails."""
     return (first - second) / np.maximum(np.abs(first) + np.abs(second), np.finfo(float).tiny)
 
 
-def _spread(value: Array, draws: Array) -> Array:
-    """Return the standard error that the longer of the draws' two 2.5% tails implies."""
-    ordered = np.sort(np.moveaxis(draws, 0, -1), axis=-1)
-    tail = round(0.025 * len(draws))
-    return np.maximum(ordered[..., -tail] - value, value - ordered[..., tail - 1]) / ndtri(0.975)
-
-
-def _screen(
-    value: Array,
-    draws: Array,
-    first: Array,
-    second: Array,
-    contrast: Callable[[Array, Array], Array],
-    z: float,
-) -> Array:
-    """Pick the contrasts that can set either end, so that many groups cost no draws per pair."""
-    moved = value + _spread(value, draws)
-    estimate = contrast(value[:, first], value[:, second])
+def _screen(values: Drawn, tests: Array, contrast: Contrast, z: float) -> Array:
+    """Pick the tests that can set an end, taking the groups' errors to be independent."""
+    axis, first, second = tests
+    moved = values.estimate + values.standard_error()
+    left, right = values.estimate[axis, first], values.estimate[axis, second]
+    estimate = contrast(left, right)
     margin = z * np.hypot(
-        contrast(moved[:, first], value[:, second]) - estimate,
-        contrast(value[:, first], moved[:, second]) - estimate,
+        contrast(moved[axis, first], right) - estimate,
+        contrast(left, moved[axis, second]) - estimate,
     )
     ends = np.abs(estimate) + np.array([margin, -margin])
-    return np.argpartition(ends.reshape(2, -1), -_MOST_CONTRASTS)[:, -_MOST_CONTRASTS:]
+    return np.argpartition(ends, -_MOST_CONTRASTS)[:, -_MOST_CONTRASTS:].ravel()

@@ -9,23 +9,25 @@ from fairsk.inputs.columns import as_floats, check_rows, one_column
 from fairsk.inputs.groups import cell_index
 from fairsk.inputs.labels import encode_label_column, positive_class
 from fairsk.inputs.values import read_share, read_weights
-from fairsk.metrics.definitions import METRICS, RATES
-from fairsk.metrics.estimates import shown_rate
-from fairsk.metrics.tally import Tally, tally_rows
-from fairsk.noise.spec import NoiseSpec, read_noise
-from fairsk.typing import Array
+from fairsk.membership.base import Records, read_records
+from fairsk.membership.recorded import RecordedMembership
+from fairsk.membership.tables import Tally
+from fairsk.metrics.comparisons import worst_pair
+from fairsk.metrics.definitions import METRICS, RATES, divide
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike, NoiseSpec, read_noise
+from fairsk.typing import Array, Column, Columns, Name
 
 
 def group_noise_bounds(
-    y_true: Any,
-    y_score: Any,
+    y_true: Column,
+    y_score: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike,
     n_bins: int = 10,
     tight: bool = True,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
 ) -> tuple[float, float]:
     """Bound the true equalized-odds gap under group noise (the noise paper's Theorem 1).
 
@@ -80,18 +82,18 @@ def group_noise_bounds(
     shares = counts / counts.sum(axis=-1, keepdims=True)
     divergence = rel_entr(shares, shares[:, ::-1]).sum(axis=-1).min(axis=1).clip(0)
     distance = np.sqrt(np.where(flips > 0, divergence, 0) / (2 if tight else 1))
-    low = METRICS["equalized_odds"].value(_error_rates(tally))
+    low = worst_pair(METRICS["equalized_odds"], _error_rates(tally))
     return low, float(min(low + (flips / (1 - flips) * distance).sum(), 2))
 
 
 def label_noise_bound(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    label_noise: Any,
+    sensitive_features: Columns,
+    label_noise: LabelNoiseLike,
     tight: bool = True,
-    sample_weight: Any = None,
+    sample_weight: Column | None = None,
 ) -> float:
     """Bound the true equalized-odds gap from above under label noise (Lemma 3).
 
@@ -122,28 +124,30 @@ def label_noise_bound(
     0.625
     """
     spec = read_noise(None, label_noise)
-    tally = tally_rows(y_true, y_pred, sensitive_features, spec, None, sample_weight)
-    _check_two_by_two(tally, spec)
+    records = read_records(
+        y_true, y_pred, sensitive_features, pos_label=None, sample_weight=sample_weight
+    )
+    tally = _two_by_two(records, spec)
     beta = _posterior_flips(tally, spec, "label")
     _check_weak(beta.sum(axis=1))
     kept = 1 - beta.sum(axis=1)
     imbalance = np.abs(np.diff(beta / kept[:, None], axis=0))
     tpr, fpr = _error_rates(tally)
-    noisy = METRICS["equalized_odds"].value([tpr, fpr])
+    noisy = worst_pair(METRICS["equalized_odds"], [tpr, fpr])
     if tight:
         return float((noisy / kept + imbalance.sum() * np.abs(tpr - fpr)[0, ::-1]).min())
     return float((1 / kept.max() + imbalance.max()) * noisy + 2 * imbalance.max())
 
 
 def distillation_bound(
-    y_true: Any,
-    y_score: Any,
-    teacher_score: Any,
+    y_true: Column,
+    y_score: Column,
+    teacher_score: Column,
     *,
-    sensitive_features: Any,
+    sensitive_features: Columns,
     alpha: float,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
 ) -> tuple[float, float]:
     """Both sides of the distillation paper's Theorem 3.1, in a form that holds.
 
@@ -194,7 +198,7 @@ def distillation_bound(
     losses = -target * logs[0] - (1 - target) * logs[1]
     weights = read_weights(sample_weight)
     losses = losses if weights is None else losses * weights
-    masses = tally.counts.sum(axis=1)
+    masses = tally.recorded[0].sum(axis=1)
     loss = (np.bincount(groups, losses)[:2] / masses.sum(axis=0)).sum()
     rates = _error_rates(tally)
     smallest = (masses / masses.sum(axis=0)).min(axis=1)
@@ -221,16 +225,17 @@ def _tally(
     if (positive := positive_class(classes, pos_label)) is None:
         raise ValueError("Say with pos_label which class the scores are the probability of.")
     predicted = np.array(classes).take((scores > 0.5) == bool(positive))
-    tally = tally_rows(y_true, predicted, groups, spec, pos_label, weights)
-    _check_two_by_two(tally, spec)
-    return tally
+    records = read_records(y_true, predicted, groups, pos_label=pos_label, sample_weight=weights)
+    return _two_by_two(records, spec)
 
 
-def _check_two_by_two(tally: Tally, spec: NoiseSpec) -> None:
+def _two_by_two(records: Records, spec: NoiseSpec) -> Tally:
     if spec.proxy or spec.is_range:
         raise ValueError("This bound needs known noise rates; for others, see a report's bounds.")
-    if tally.counts.shape != (2, 2, 2) or not tally.counts.sum(axis=1).all():
+    tally = RecordedMembership(spec).tally(records)
+    if tally.recorded[0].shape != (2, 2, 2) or not tally.recorded[0].sum(axis=1).all():
         raise ValueError("This bound is binary only: two classes, each seen in both of two groups.")
+    return tally
 
 
 def _check_weak(error_sums: Array) -> None:
@@ -239,13 +244,13 @@ def _check_weak(error_sums: Array) -> None:
 
 
 def _error_rates(tally: Tally) -> list[Array]:
-    return [shown_rate(RATES[rate], tally.counts, (1,)) for rate in ("tpr", "fpr")]
+    return [divide(*RATES[rate].parts(tally.recorded[0], (1,), 2)) for rate in ("tpr", "fpr")]
 
 
 def _posterior_flips(tally: Tally, spec: NoiseSpec, noun: str) -> Array:
     """Return the chance[stratum, recorded value] that a recorded group or label is wrong."""
-    observed = tally.counts.sum(axis=1)
+    observed = tally.recorded[0].sum(axis=1)
     channel = spec.scenarios(tally.classes, tally.groups)[0].channel(observed)
-    true = channel.invert(tally.counts).sum(axis=1)
+    true = channel.invert(tally.recorded[0]).sum(axis=1)
     wrong = 1 - true * np.diagonal(channel.matrix(2, 2)).reshape(2, 2) / observed
     return wrong if noun == "group" else wrong.T

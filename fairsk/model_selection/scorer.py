@@ -1,7 +1,7 @@
 """A scorer for the gap on the true groups and labels."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol, Self
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -10,12 +10,20 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 from fairsk.inputs.columns import in_order, plain
 from fairsk.inputs.frames import as_list, group_source
 from fairsk.inputs.values import read_option
+from fairsk.membership.base import read_records
+from fairsk.membership.reading import read_membership
 from fairsk.metrics.definitions import METRICS, find_metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
-from fairsk.metrics.tally import tally_rows
 from fairsk.model_selection.budget import Budget
-from fairsk.noise.spec import read_noise
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
+from fairsk.typing import Column, ColumnNames, Columns, Features, Name
+
+
+class Predictor(Protocol):
+    """A fitted classifier."""
+
+    def predict(self, X: Any, /) -> Any: ...
 
 
 class NoisyGroupFairnessScorer:
@@ -64,12 +72,12 @@ class NoisyGroupFairnessScorer:
 
     def __init__(
         self,
-        metric: Any = "equalized_odds",
+        metric: str | Sequence[str] = "equalized_odds",
         *,
-        group_noise: Any = None,
-        label_noise: Any = None,
-        sensitive_column: Any = None,
-        pos_label: Any = None,
+        group_noise: GroupNoiseLike = None,
+        label_noise: LabelNoiseLike = None,
+        sensitive_column: ColumnNames | None = None,
+        pos_label: Name | None = None,
         estimate: str = "point",
         max_gap: float | None = None,
         floor: float | None = None,
@@ -87,40 +95,40 @@ class NoisyGroupFairnessScorer:
             "sample_weight": None,
         }
         # A search turns a scorer's errors into NaN, so all that can fail must fail now.
-        read_noise(group_noise, label_noise)
+        read_membership(group_noise, label_noise)
         read_option(estimate, "estimate", ("point", "worst"))
         self._budget()
 
     def __call__(
         self,
-        estimator: Any,
-        X: Any,
-        y_true: Any,
+        estimator: Predictor,
+        X: Features,
+        y_true: Column,
         *,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
-    ) -> Any:
+        sensitive_features: Columns | None = None,
+        sample_weight: Column | None = None,
+    ) -> float | dict[str, float]:
         """Return the score, or a dict of scores for a list of metrics."""
-        spec, names = read_noise(self.group_noise, self.label_noise), self._names()
+        membership, names = read_membership(self.group_noise, self.label_noise), self._names()
         groups = group_source(X, sensitive_features, self.sensitive_column)
         if groups is None:
             raise ValueError(
                 "No groups reached the scorer. Give it a sensitive_column, or call "
                 "sklearn.set_config(enable_metadata_routing=True) and pass sensitive_features."
             )
-        self._refuse_double_noise(estimator, spec.has_group_noise, spec.has_label_noise)
+        noise = membership.noise
+        self._refuse_double_noise(estimator, noise.has_group_noise, noise.has_label_noise)
         worst = self.estimate == "worst"
-        tally = tally_rows(
+        records = read_records(
             y_true,
             estimator.predict(X),
             groups,
-            spec,
-            self.pos_label,
-            sample_weight,
+            pos_label=self.pos_label,
+            sample_weight=sample_weight,
             weight_kind="survey" if worst else None,
             known_classes=in_order(map(plain, getattr(estimator, "classes_", ()))),
         )
-        estimates = Estimates(tally, spec)
+        estimates = Estimates(membership.tally(records), membership)
         intervals = Intervals(estimates, 0.95, seed=0) if worst else None
         scores = {}
         for name in names:
@@ -137,7 +145,10 @@ class NoisyGroupFairnessScorer:
         return scores[names[0]] if isinstance(self.metric, str) else scores
 
     def set_score_request(
-        self, *, sensitive_features: Any = UNCHANGED, sample_weight: Any = UNCHANGED
+        self,
+        *,
+        sensitive_features: bool | str | None = UNCHANGED,
+        sample_weight: bool | str | None = UNCHANGED,
     ) -> Self:
         """Say which metadata a search should route to this scorer.
 
@@ -175,7 +186,7 @@ class NoisyGroupFairnessScorer:
         return True  # scikit-learn asks this of the scorers in a dict when routing is off
 
     def _names(self) -> list[str]:
-        names = list(self.metric) if isinstance(self.metric, list | tuple) else [self.metric]
+        names: Any = list(self.metric) if isinstance(self.metric, list | tuple) else [self.metric]
         for name in names or [None]:
             if name != "accuracy":
                 find_metric(name, also=("accuracy",))

@@ -8,8 +8,8 @@ import numpy as np
 from fairsk.noise.flips import Rates
 from fairsk.typing import Array
 
-MAX_JOINT_CELLS = 2000
-_WORST_CONDITION = 1e6
+MAX_JOINT_CELLS = 2000  # a matrix of 32 MB, which takes about a second to invert
+_WORST_CONDITION = 1e6  # past it, one row's record moves the estimate by a million rows
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class NoiseScenario:
     label: Rates | None = None
 
     @property
+    def is_clean(self) -> bool:
+        """Whether there are no rates at all."""
+        return not self.group and self.label is None
+
+    @property
     def parts(self) -> list[Rates]:
         """All the rates, of either kind."""
         return [*self.group, *([self.label] if self.label else [])]
@@ -77,7 +82,7 @@ class NoiseScenario:
     def correct(self, table: Array, *, by_label: bool = True) -> Array:
         """Return the true table, summed over labels unless `by_label`."""
         if by_label:
-            return self.channel(table.sum(axis=-2)).invert(table) if self.parts else table
+            return table if self.is_clean else self.channel(table.sum(axis=-2)).invert(table)
         if all(rates.matrix.shape[-3] == 1 for rates in self.group):
             # Lemma 2: the labels drop out, so their noise must not cost even a rounding error.
             summed = table.sum(axis=-3, keepdims=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,11 @@ from fairsk.inputs.groups import cell_index
 from fairsk.inputs.values import read_share
 from fairsk.noise.base import NoiseValue
 from fairsk.typing import Array
+
+#: A flip rate for all values; or, for each true value, its rate or a dict of its records' chances.
+FlipRates: TypeAlias = float | Mapping[Any, Any] | pd.Series
+#: Dicts of rates or counts, nested by stratum or by value.
+Nested: TypeAlias = Mapping[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -170,6 +175,13 @@ class FlipModel(NoiseValue):
     @property
     def _strata(self) -> tuple[Any, ...] | None:
         return None if None in self._blocks else in_order(self._blocks)
+
+    @property
+    def _bare_rate(self) -> float | None:
+        """The one number that says all there is to say of the model, if there is one."""
+        rate = self._blocks.get(None)
+        is_bare = self._kind == "forward" and self._values is None and isinstance(rate, float)
+        return rate if is_bare else None
 
     @property
     def _is_zero(self) -> bool:

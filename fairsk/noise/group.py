@@ -2,12 +2,16 @@
 
 import math
 import numbers
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Self
+
+from numpy.typing import ArrayLike
 
 from fairsk.inputs.columns import check_rows, one_column, split_columns
 from fairsk.inputs.groups import encode_group_column, intersect
 from fairsk.inputs.labels import encode_label_column
-from fairsk.noise.flips import FlipModel
+from fairsk.noise.flips import FlipModel, FlipRates, Nested
+from fairsk.typing import Column, Columns, Name
 
 
 class GroupNoise(FlipModel):
@@ -37,11 +41,11 @@ class GroupNoise(FlipModel):
     _noun = "group"
     _other_noun = "label"
 
-    def __init__(self, rates: Any, *, groups: Any = None) -> None:
+    def __init__(self, rates: FlipRates, *, groups: Iterable[Name] | None = None) -> None:
         self._define("", rates, "forward", by_stratum=False, values=groups)
 
     @classmethod
-    def by_label(cls, rates: Any, *, groups: Any = None) -> Self:
+    def by_label(cls, rates: Nested, *, groups: Iterable[Name] | None = None) -> Self:
         """Forward rates that depend on the true label.
 
         Parameters
@@ -63,7 +67,7 @@ class GroupNoise(FlipModel):
         return cls._make("by_label", rates, "forward", by_stratum=True, values=groups)
 
     @classmethod
-    def from_matrix(cls, matrix: Any, groups: Any) -> Self:
+    def from_matrix(cls, matrix: ArrayLike, groups: Iterable[Name]) -> Self:
         """Forward rates as a matrix.
 
         Parameters
@@ -85,7 +89,7 @@ class GroupNoise(FlipModel):
         return cls._from_matrix(matrix, groups)
 
     @classmethod
-    def from_posterior(cls, rates: Any) -> Self:
+    def from_posterior(cls, rates: Nested) -> Self:
         """The chance that a *recorded* group is wrong: the noise paper's eta.
 
         Parameters
@@ -107,7 +111,9 @@ class GroupNoise(FlipModel):
         return cls._from_posterior(rates)
 
     @classmethod
-    def from_audit(cls, true_groups: Any, observed_groups: Any, y: Any = None) -> Self:
+    def from_audit(
+        cls, true_groups: Columns, observed_groups: Columns, y: Column | None = None
+    ) -> Self:
         """Rates measured on a sample whose true groups are known.
 
         The model keeps the sample's counts, and intervals carry their uncertainty. The
@@ -140,7 +146,7 @@ class GroupNoise(FlipModel):
         )
 
     @classmethod
-    def from_counts(cls, counts: Any) -> Self:
+    def from_counts(cls, counts: Nested) -> Self:
         """Rates from an audit sample that is already counted; see :meth:`from_audit`.
 
         Parameters
@@ -161,7 +167,7 @@ class GroupNoise(FlipModel):
         return cls._from_counts(counts)
 
     @classmethod
-    def randomized_response(cls, epsilon: float, *, groups: Any = None) -> Self:
+    def randomized_response(cls, epsilon: float, *, groups: Iterable[Name] | None = None) -> Self:
         """Groups privatised by local differential privacy.
 
         The true group is reported ``exp(epsilon)`` times as often as each other group.

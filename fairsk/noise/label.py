@@ -1,11 +1,15 @@
 """Noise in the recorded label."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Self
+
+from numpy.typing import ArrayLike
 
 from fairsk.inputs.columns import check_rows, one_column, split_columns
 from fairsk.inputs.groups import encode_group_column, intersect
 from fairsk.inputs.labels import encode_label_column
-from fairsk.noise.flips import FlipModel
+from fairsk.noise.flips import FlipModel, FlipRates, Nested
+from fairsk.typing import Column, Columns, Name
 
 
 class LabelNoise(FlipModel):
@@ -34,11 +38,11 @@ class LabelNoise(FlipModel):
     _noun = "label"
     _other_noun = "group"
 
-    def __init__(self, rates: Any, *, labels: Any = None) -> None:
+    def __init__(self, rates: FlipRates, *, labels: Iterable[Name] | None = None) -> None:
         self._define("", rates, "forward", by_stratum=False, values=labels)
 
     @classmethod
-    def by_group(cls, rates: Any, *, labels: Any = None) -> Self:
+    def by_group(cls, rates: Nested, *, labels: Iterable[Name] | None = None) -> Self:
         """Forward rates that depend on the true group: biased labels.
 
         Rows whose group is unknown have the average rates of the known rows.
@@ -62,7 +66,7 @@ class LabelNoise(FlipModel):
         return cls._make("by_group", rates, "forward", by_stratum=True, values=labels)
 
     @classmethod
-    def from_matrix(cls, matrix: Any, labels: Any) -> Self:
+    def from_matrix(cls, matrix: ArrayLike, labels: Iterable[Name]) -> Self:
         """Forward rates as a matrix.
 
         Parameters
@@ -84,7 +88,7 @@ class LabelNoise(FlipModel):
         return cls._from_matrix(matrix, labels)
 
     @classmethod
-    def from_posterior(cls, rates: Any) -> Self:
+    def from_posterior(cls, rates: Nested) -> Self:
         """The chance that a *recorded* label is wrong: the noise paper's beta.
 
         Parameters
@@ -106,7 +110,9 @@ class LabelNoise(FlipModel):
         return cls._from_posterior(rates)
 
     @classmethod
-    def from_audit(cls, true_labels: Any, observed_labels: Any, groups: Any = None) -> Self:
+    def from_audit(
+        cls, true_labels: Column, observed_labels: Column, groups: Columns | None = None
+    ) -> Self:
         """Rates measured on a sample whose true labels are known.
 
         The model keeps the sample's counts, and intervals carry their uncertainty. The
@@ -140,7 +146,7 @@ class LabelNoise(FlipModel):
         )
 
     @classmethod
-    def from_counts(cls, counts: Any) -> Self:
+    def from_counts(cls, counts: Nested) -> Self:
         """Rates from an audit sample that is already counted; see :meth:`from_audit`.
 
         Parameters

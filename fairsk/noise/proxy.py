@@ -1,15 +1,17 @@
 """Groups that are known only as probabilities, such as BISG's."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from fairsk.inputs.columns import plain
 from fairsk.inputs.values import read_option
 from fairsk.noise.base import NoiseValue
-from fairsk.typing import Array
+from fairsk.typing import Array, Name
 
+# Of the columns' cosines. Below it, inverting them magnifies errors over a thousandfold.
 _SMALLEST_EIGENVALUE = 1e-6
+_FEWEST_ROWS_PER_GROUP = 10  # in a stratum, the usual minimum for each term of a regression
 
 
 class GroupProbabilities(NoiseValue):
@@ -44,10 +46,16 @@ class GroupProbabilities(NoiseValue):
     """
 
     method: str
-    groups: tuple[Any, ...] | None
-    strata: Any
+    groups: tuple[Name, ...] | None
+    strata: str | int | None
 
-    def __init__(self, method: str = "both", *, groups: Any = None, strata: Any = None) -> None:
+    def __init__(
+        self,
+        method: str = "both",
+        *,
+        groups: Iterable[Name] | None = None,
+        strata: str | int | None = None,
+    ) -> None:
         read_option(method, "method", ("both", "weighted", "linear"))
         names = None if groups is None else tuple(plain(group) for group in groups)
         if names is not None and (None in names or len(set(names)) < len(names)):
@@ -68,7 +76,7 @@ def unmixing(method: str, gram: Array, n_rows: Array) -> Array:
     identity = np.eye(gram.shape[-1])
     if method == "weighted":
         return np.broadcast_to(identity, gram.shape)
-    small = ~_separates(gram) | (n_rows < 10 * len(identity))
+    small = ~_separates(gram) | (n_rows < _FEWEST_ROWS_PER_GROUP * len(identity))
     if not _separates(gram[small].sum(axis=0)) and not small.all():
         small[np.where(small, np.inf, n_rows).argmin()] = True
     gram = np.where(small[:, None, None], gram[small].sum(axis=0), gram)

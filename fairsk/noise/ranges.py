@@ -1,7 +1,6 @@
 """Noise rates that are known only to lie in a range."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from fairsk.inputs.values import read_share
 from fairsk.noise.base import NoiseValue
 from fairsk.noise.flips import FlipModel, Rates
 
-_MOST_FREE_RATES = 6
+_MOST_FREE_RATES = 6  # whose 64 corners each need their own random tables
 
 
 class NoiseRange(NoiseValue):
@@ -33,10 +32,10 @@ class NoiseRange(NoiseValue):
     NoiseRange(0.0, GroupNoise({'a': 0.1, 'b': 0.2}))
     """
 
-    low: Any
-    high: Any
+    low: float | FlipModel
+    high: float | FlipModel
 
-    def __init__(self, low: Any, high: Any) -> None:
+    def __init__(self, low: float | FlipModel, high: float | FlipModel) -> None:
         low, high = (
             end if isinstance(end, FlipModel) else read_share(end, "An end of a NoiseRange")
             for end in (low, high)

@@ -15,7 +15,7 @@ from fairsk.noise.label import LabelNoise
 from fairsk.noise.proxy import GroupProbabilities
 from fairsk.noise.ranges import NoiseRange, corners, matching_ends
 
-MAX_RANGE_CELLS = 40
+MAX_RANGE_CELLS = 40  # a range's bounds solve programs with this many squared variables
 
 _Rates: TypeAlias = float | Mapping[Any, Any] | NoiseRange | None
 GroupNoiseLike: TypeAlias = _Rates | GroupNoise | GroupProbabilities | Sequence[_Rates | GroupNoise]
@@ -113,18 +113,18 @@ _NO_NOISE = NoiseSpec()
 _ZERO = ((GroupNoise(0.0),),)
 
 
-def read_noise(group_noise: Any = None, label_noise: Any = None) -> NoiseSpec:
+def read_noise(group_noise: GroupNoiseLike = None, label_noise: LabelNoiseLike = None) -> NoiseSpec:
     """Check the two noise arguments, as far as that needs no data."""
     if group_noise is None and label_noise is None:
         return _NO_NOISE
     label = () if label_noise is None else _read_ends(label_noise, LabelNoise, "label_noise")
     if isinstance(group_noise, GroupProbabilities):
         return NoiseSpec(label=label, proxy=group_noise)
-    if not isinstance(group_noise, list | tuple):
-        group_noise = [] if group_noise is None else [group_noise]
+    given: Sequence[Any] = [] if group_noise is None else [group_noise]
+    if isinstance(group_noise, list | tuple):
+        given = group_noise
     group = tuple(
-        _read_ends(0.0 if noise is None else noise, GroupNoise, "group_noise")
-        for noise in group_noise
+        _read_ends(0.0 if noise is None else noise, GroupNoise, "group_noise") for noise in given
     )
     spec = NoiseSpec(group, label)
     if len(group) > 1 and any(len(ends) > 1 for ends in group):

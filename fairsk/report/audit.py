@@ -1,28 +1,28 @@
 """The audit of predictions in memory."""
 
-from typing import Any
-
+from fairsk.membership.base import read_records
+from fairsk.membership.reading import read_membership
 from fairsk.metrics.functions import with_metric_parameters
-from fairsk.metrics.tally import tally_rows
-from fairsk.noise.spec import read_noise
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
 from fairsk.report.report import FairnessReport
 from fairsk.report.settings import read_settings
+from fairsk.typing import Column, Columns, Name, Seed
 
 
 @with_metric_parameters
 def audit(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    group_noise: Any = None,
-    label_noise: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    sensitive_features: Columns,
+    group_noise: GroupNoiseLike = None,
+    label_noise: LabelNoiseLike = None,
+    pos_label: Name | None = None,
+    sample_weight: Column | None = None,
     weight_kind: str = "survey",
-    reference_group: Any = None,
+    reference_group: Name | None = None,
     confidence_level: float = 0.95,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> FairnessReport:
     """Measure every gap on the true groups and labels, with intervals and bounds.
 
@@ -63,13 +63,13 @@ def audit(
     settings = read_settings(
         group_noise, label_noise, weights, reference_group, confidence_level, random_state
     )
-    tally = tally_rows(
+    membership = read_membership(group_noise, label_noise)
+    records = read_records(
         y_true,
         y_pred,
         sensitive_features,
-        read_noise(group_noise, label_noise),
-        pos_label,
-        sample_weight,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
         weight_kind=weight_kind,
     )
-    return FairnessReport(tally, settings)
+    return FairnessReport(membership.tally(records), settings)

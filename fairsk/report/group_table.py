@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairsk.metrics.comparisons import Comparison
 from fairsk.metrics.definitions import METRICS, RATES, divide
-from fairsk.metrics.estimates import shown_rate
 from fairsk.metrics.intervals import Intervals
 
 
@@ -15,22 +15,26 @@ def group_columns(intervals: Intervals, reference_group: Any) -> dict[str, Any]:
     estimates, parity = intervals.estimates, METRICS["demographic_parity"]
     tally, present, compared = estimates.tally, estimates.present, estimates.compared(parity)
     assert tally.n_rows is not None
-    selected = [shown_rate(parity.rates[0], t, compared) for t in estimates.corrected(False)]
-    reading = int(np.argmax([parity.value([rates[:, present]]) for rates in selected]))
+    selected = [
+        estimates.rate(RATES["selection_rate"], t, compared) for t in estimates.corrected(False)
+    ]
+    reading = int(
+        np.argmax([Comparison(present).value(parity, [rates[..., present]]) for rates in selected])
+    )
     columns: dict[str, dict[str, Any]] = {"estimate": {}, "low": {}, "high": {}}
 
     def add(name: str, *values: Any) -> None:
         for kind, value in zip(columns, values):
-            full = np.broadcast_to(value, (len(compared), len(tally.groups)))
-            columns[kind][name] = full[:, present].ravel().tolist()
+            full = np.broadcast_to(value, (1, len(compared), len(tally.groups)))
+            columns[kind][name] = full[..., present].ravel().tolist()
 
     add("n_rows", tally.n_rows.round().astype(int))
-    add("size", estimates.corrected(False)[reading].sum(axis=(0, 1)).clip(0))
+    add("size", estimates.corrected(False)[reading].sum(axis=(0, 1, 2)).clip(0))
     for rate in RATES.values():
-        value = shown_rate(rate, estimates.corrected(rate.by_label)[reading], compared)
+        value = estimates.rate(rate, estimates.corrected(rate.by_label)[reading], compared)
         low, high = intervals.rate(rate, compared)
         add(rate.name, value, np.minimum(low, value), np.maximum(high, value))
-    rates = selected[reading]
+    (rates,) = selected[reading]
     if reference_group is None:
         reference = present[np.nan_to_num(rates[:, present], nan=-1).argmax(axis=1)]
     else:

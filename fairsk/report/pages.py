@@ -79,7 +79,8 @@ def _headline(report: FairnessReport) -> str:
 
 def _sensitivity_curve(report: FairnessReport, limits: dict[str, float]) -> SensitivityCurve | None:
     """Return the curve of the last metric that has a limit, if there is one to draw."""
-    if report._estimates.spec.proxy or len(report.by_group) > charts.MOST_GROUPS:
+    can_vary = report._estimates.membership.can_vary_flips("group")
+    if not can_vary or len(report.by_group) > charts.MOST_GROUPS:
         return None
     name = list(limits)[-1]
     curve = report.sensitivity(name, limit=limits[name])

@@ -1,22 +1,28 @@
 """The result of an audit."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, Self
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from fairsk.inputs.columns import show
+from fairsk.membership.reading import read_membership
+from fairsk.membership.tables import Table, Tally
 from fairsk.metrics.bounds import Bounds
 from fairsk.metrics.definitions import METRICS, find_metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
-from fairsk.metrics.tally import Tally
-from fairsk.noise.spec import read_noise
 from fairsk.report import figures, pages, storage, wording
 from fairsk.report.group_table import as_frame, group_columns
+from fairsk.report.results import Results
 from fairsk.report.sensitivity import SensitivityCurve, sensitivity_curve
 from fairsk.report.settings import Settings
+from fairsk.typing import Name
+
+if TYPE_CHECKING:
+    from fairsk.drawing import Figure
 
 
 class FairnessReport:
@@ -44,29 +50,25 @@ class FairnessReport:
     True
     """
 
-    def __init__(
-        self, tally: Tally, settings: Settings, results: dict[str, Any] | None = None
-    ) -> None:
+    def __init__(self, tally: Tally, settings: Settings, results: Results | None = None) -> None:
         assert tally.n_rows is not None
-        self._tally, self.settings, self._results = tally, settings, results or {}
+        self._tally, self.settings, self._results = tally, settings, results or Results()
         self.n_unknown = tally.n_unknown
         self.n_rows = round(tally.n_rows.sum()) + tally.n_unknown
-        self._estimates = Estimates(tally, read_noise(settings.group_noise, settings.label_noise))
-        self._recorded = Estimates(replace(tally, estimates={}), read_noise())
+        membership = read_membership(settings.group_noise, settings.label_noise)
+        self._estimates = Estimates(tally, membership)
+        as_recorded = tally._replace(tables={"recorded": Table(tally.recorded)})
+        self._recorded = Estimates(as_recorded, read_membership())
         self._intervals = Intervals(self._estimates, settings.confidence_level, settings.seed)
         self._bounds = Bounds(self._estimates)
         # Results are computed when asked for, but bad input must fail now.
         self._estimates.compared(METRICS["equal_opportunity"])
         self._estimates.corrected(by_label=True)
-        present = [tally.groups[position] for position in self._estimates.present]
-        if not present:
+        if not len(self._estimates.present):
             raise ValueError("No row with a known group has any weight.")
-        if settings.reference_group is not None and settings.reference_group not in present:
-            raise ValueError(
-                f"reference_group={settings.reference_group!r} is not one of {show(present)}."
-            )
+        self._estimates.comparison(reference=settings.reference_group)
 
-    def gap(self, metric: str, *, between: Any = None) -> float:
+    def gap(self, metric: str, *, between: Sequence[Name] | None = None) -> float:
         """Return the estimate on the true groups and labels.
 
         Parameters
@@ -82,21 +84,23 @@ class FairnessReport:
         """
         return float(self._result("estimate", self._estimates.value, metric, between))
 
-    def observed_gap(self, metric: str, *, between: Any = None) -> float:
+    def observed_gap(self, metric: str, *, between: Sequence[Name] | None = None) -> float:
         """Return the metric on the data as recorded; with probabilities, on the likeliest group.
 
         The parameters are those of :meth:`gap`.
         """
         return float(self._result("observed", self._recorded.value, metric, between))
 
-    def interval(self, metric: str, *, between: Any = None) -> tuple[float, float]:
+    def interval(
+        self, metric: str, *, between: Sequence[Name] | None = None
+    ) -> tuple[float, float]:
         """Return ``(low, high)``: sampling error, if the report's assumptions hold.
 
         The parameters are those of :meth:`gap`.
         """
         return tuple(self._result("interval", self._intervals.metric, metric, between))
 
-    def bounds(self, metric: str, *, between: Any = None) -> tuple[float, float]:
+    def bounds(self, metric: str, *, between: Sequence[Name] | None = None) -> tuple[float, float]:
         """Return ``(low, high)`` if the noise may depend on the prediction.
 
         Unknown rows may belong to any group, and rates lie anywhere in a :class:`NoiseRange`.
@@ -139,18 +143,16 @@ class FairnessReport:
     @property
     def warnings(self) -> list[str]:
         """Reasons not to trust the figures, gravest first."""
-        return list(
-            self._kept(
-                "warnings", lambda: wording.warnings(self._intervals, self.gap, self.interval)
-            )
-        )
+        if self._results.warnings is None:
+            self._results.warnings = wording.warnings(self._intervals, self.gap, self.interval)
+        return list(self._results.warnings)
 
     @property
     def assumptions(self) -> list[str]:
         """What the figures rest on, in plain words."""
-        return list(
-            self._kept("assumptions", lambda: wording.assumptions(self._estimates, self.settings))
-        )
+        if self._results.assumptions is None:
+            self._results.assumptions = wording.assumptions(self._estimates, self.settings)
+        return list(self._results.assumptions)
 
     def sensitivity(
         self,
@@ -158,7 +160,7 @@ class FairnessReport:
         *,
         limit: float | None = None,
         noise: str = "group",
-        levels: Any = None,
+        levels: ArrayLike | None = None,
     ) -> SensitivityCurve:
         """Return the metric as the assumed noise grows.
 
@@ -182,11 +184,13 @@ class FairnessReport:
         """
         return sensitivity_curve(self._estimates, self.settings, metric, limit, noise, levels)
 
-    def plot(self) -> Any:
+    def plot(self) -> Figure:
         """Draw the gaps and the selection rates, and return the matplotlib figure."""
         return figures.overview(self)
 
-    def to_html(self, *, title: str = "Fairness audit", limits: Any = None) -> str:
+    def to_html(
+        self, *, title: str = "Fairness audit", limits: Mapping[str, float] | None = None
+    ) -> str:
         """Return one self-contained page, with its plots and explanations.
 
         Parameters
@@ -204,7 +208,7 @@ class FairnessReport:
         return pages.page(self, title, {"disparate_impact_ratio": 0.8, **(limits or {})})
 
     def to_json(self) -> str:
-        """Return the report as JSON: its format version, counts, settings and results."""
+        """Return the report as JSON: settings, counts and results; see :doc:`/report-format`."""
         _ = self.summary, self.by_group, self.warnings, self.assumptions
         return storage.dumps(self._tally, self.settings, self._results)
 
@@ -235,17 +239,18 @@ class FairnessReport:
     def _repr_html_(self) -> str:
         return pages.fragment(self)
 
-    def _result(self, kind: str, compute: Callable[..., Any], name: str, between: Any) -> Any:
+    def _result(
+        self, figure: str, compute: Callable[..., Any], name: str, between: Sequence[Name] | None
+    ) -> Any:
         metric = find_metric(name)
         if between is not None:
             return compute(metric, between)
-        return self._kept(f"{name} {kind}", lambda: compute(metric))
+        kept = self._results.metrics.setdefault(name, {})
+        if figure not in kept:
+            kept[figure] = compute(metric)
+        return kept[figure]
 
     def _groups(self) -> dict[str, Any]:
-        reference = self.settings.reference_group
-        return self._kept("by_group", lambda: group_columns(self._intervals, reference))
-
-    def _kept(self, key: str, compute: Callable[[], Any]) -> Any:
-        if key not in self._results:
-            self._results[key] = compute()
-        return self._results[key]
+        if self._results.by_group is None:
+            self._results.by_group = group_columns(self._intervals, self.settings.reference_group)
+        return self._results.by_group

@@ -57,26 +57,27 @@ def sensitivity_curve(
     estimates: Estimates, settings: Settings, name: str, limit: Any, noise: str, levels: Any
 ) -> SensitivityCurve:
     """Rescale one kind of noise in every reading of the data, level by level."""
-    metric, tally, spec = find_metric(name), estimates.tally, estimates.spec
+    metric, tally, spec = find_metric(name), estimates.tally, estimates.membership.noise
     by_group = read_option(noise, "noise", ("group", "label")) == "group"
     limit = None if limit is None else read_share(limit, "limit", metric.ceiling)
-    if by_group and spec.proxy:
-        raise ValueError("Group probabilities have no flip rate to vary. See the report's bounds.")
+    if not estimates.membership.can_vary_flips(noise):
+        given = settings.group_noise if by_group else settings.label_noise
+        raise ValueError(f"{given!r} has no flip rate to vary. See the report's bounds.")
     *group, label = spec.ends(tally.classes, tally.groups)
     pattern = [ends[-1] for ends in (group if by_group else [label]) if ends]
     assumed = max((float(rates.flip_rates.max()) for rates in pattern), default=0.0)
     if not assumed:
         size = len(tally.groups if by_group else tally.classes)
         pattern = [Rates((1 - np.eye(size)[None]) / (size - 1) if size > 1 else np.ones((1, 1, 1)))]
-    plans = spec.scenarios(tally.classes, tally.groups)
+    scenarios = spec.scenarios(tally.classes, tally.groups)
 
     def at(level: float) -> Estimates:
         scaled = tuple(rates.scaled(level / (assumed or 1)) for rates in pattern)
         changed = [
-            replace(p, group=scaled) if by_group else replace(p, label=scaled[0]) for p in plans
+            replace(p, group=scaled) if by_group else replace(p, label=scaled[0]) for p in scenarios
         ]
         other = spec.label if by_group else spec.group[0] if spec.group else ()
-        return Estimates(tally, spec, changed if len(other) > 1 else changed[:1])
+        return Estimates(tally, estimates.membership, changed if len(other) > 1 else changed[:1])
 
     def value(level: float) -> float:
         try:

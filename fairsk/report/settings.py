@@ -9,26 +9,28 @@ from fairsk.inputs.sampling import read_seed
 from fairsk.inputs.values import read_option, read_share
 from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
+from fairsk.typing import Name, Seed
 
 
 class Settings(NamedTuple):
     """An audit's arguments, other than its data. `weight_kind` is None without weights."""
 
-    group_noise: Any
-    label_noise: Any
+    group_noise: GroupNoiseLike
+    label_noise: LabelNoiseLike
     weight_kind: str | None
-    reference_group: Any
+    reference_group: Name | None
     confidence_level: float
     seed: int
 
 
 def read_settings(
-    group_noise: Any,
-    label_noise: Any,
+    group_noise: GroupNoiseLike,
+    label_noise: LabelNoiseLike,
     weight_kind: str | None,
-    reference_group: Any,
+    reference_group: Name | None,
     confidence_level: float,
-    random_state: Any,
+    random_state: Seed,
 ) -> Settings:
     """Check an audit's arguments, and put them in forms that cannot change afterwards."""
     if weight_kind is not None:

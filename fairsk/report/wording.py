@@ -5,18 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fairsk.inputs.columns import show
 from fairsk.metrics.definitions import METRICS, Metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
-from fairsk.noise.ranges import NoiseRange
 from fairsk.report.settings import Settings
-from fairsk.typing import Array
-
-_PROXY = {
-    "weighted": "The weighted estimate holds if outcomes depend on the proxy and not on the group.",
-    "linear": "The linear estimate holds if outcomes depend on the group and not on the proxy.",
-}
 
 
 def warnings(
@@ -25,11 +17,8 @@ def warnings(
     """Return reasons not to trust the figures, gravest first."""
     estimates, notes = intervals.estimates, []
     tally, present = estimates.tally, estimates.present
-
-    def names(groups: Array) -> str:
-        return show(tally.groups[position] for position in groups)
-
-    if estimates.can_be_negative:
+    names = estimates.names
+    if estimates.is_corrected:
         if len(contradicted := intervals.contradicted_groups()):
             notes.append(
                 "The data contradict the noise model: it implies negative numbers of people in "
@@ -50,14 +39,16 @@ def warnings(
     if len(present) < 2:
         notes.append(f"Only the group {names(present)} has rows, so no gap is defined.")
     elif undefined := [m.title.lower() for name, m in METRICS.items() if np.isnan(gap(name))]:
-        tables = np.array(estimates.corrected(True))[..., present]
+        tables = np.array(estimates.corrected(True)).sum(axis=1)[..., present]
         empty = (tables.sum(axis=1) <= 0)[:, list(estimates.compared(METRICS["equalized_odds"]))]
         empty = empty.any(axis=(0, 1)) | (tables.sum(axis=2) <= 0).any(axis=(0, 1))
         notes.append(
             f"Undefined here: {', '.join(undefined)}. The groups {names(present[empty])} have "
             "nobody with one of the outcomes, or nobody selected."
         )
-    negative = [(table[..., present] < 0).any(axis=(0, 1)) for table in estimates.corrected(True)]
+    negative = [
+        (table[..., present] < 0).any(axis=(0, 1, 2)) for table in estimates.corrected(True)
+    ]
     if (clipped := np.any(negative, axis=0)).any():
         notes.append(
             f"Some corrected counts in {names(present[clipped])} were negative and set to zero."
@@ -71,27 +62,8 @@ def warnings(
 
 def assumptions(estimates: Estimates, settings: Settings) -> list[str]:
     """Return what the figures rest on."""
-    tally, spec, notes = estimates.tally, estimates.spec, []
-    if spec.proxy:
-        notes.append(
-            "Groups are known only as probabilities, which are taken to be calibrated for these "
-            "people. 'As recorded' puts each person in their likeliest group."
-        )
-        notes += [_PROXY[method] for method in spec.proxy._methods]
-        if spec.proxy.strata is not None:
-            notes.append(f"The linear estimate is made within each {spec.proxy.strata!r}.")
-        if spec.proxy.method == "both":
-            notes.append("The less fair of the two is shown, and intervals span both.")
-    else:
-        notes += _noise_notes("groups", settings.group_noise if spec.has_group_noise else None)
-    notes += _noise_notes("outcomes", settings.label_noise if spec.has_label_noise else None)
-    if spec.has_group_noise or spec.has_label_noise:
-        notes.append(
-            "Given a person's true group and outcome, recording errors are unrelated to the "
-            "decision. That fails if the model used the noisy column. The bounds do not assume it."
-        )
-    if spec.has_group_noise and spec.has_label_noise:
-        notes.append("Errors in groups and in outcomes are independent of each other.")
+    tally = estimates.tally
+    notes = estimates.membership.assumptions(tally)
     if tally.n_unknown:
         notes.append(
             f"{tally.n_unknown:,} rows have no known group. Estimates and intervals leave them "
@@ -120,30 +92,3 @@ def verdict(metric: Metric, interval: tuple[float, float], limit: float) -> str:
         return "Undefined"
     within = [end <= limit if metric.is_gap else end >= limit for end in interval]
     return "Met" if all(within) else "Not settled" if any(within) else "Not met"
-
-
-def _noise_notes(noun: str, noise: Any) -> list[str]:
-    if noise is None:
-        return [f"The recorded {noun} are taken to be true."]
-    if isinstance(noise, tuple):
-        notes = [note for part in noise if part is not None for note in _noise_notes(noun, part)]
-        return [*notes, "Errors in different group columns are independent of each other."]
-    if isinstance(noise, NoiseRange):
-        return [
-            f"Error rates in the recorded {noun} are known only as a range: {noise!r}. The least "
-            "fair corner of the range is shown, intervals span its corners, and bounds all of it."
-        ]
-    rates = noise._rates(noise._values or (0, 1), noise._strata or ())
-    ends = dict.fromkeys(f"{100 * end(rates.flip_rates):.3g}%" for end in (np.min, np.max))
-    share = "Some" if noise._kind == "epsilon" and not noise._values else " to ".join(ends)
-    if rates.evidence is None:
-        source = f"The rates are taken as exact: {noise!r}."
-    else:
-        size = rates.evidence.sum() - 0.5 * rates.flip_rates.size
-        source = (
-            f"The rates come from {size:,.0f} checked rows, whose uncertainty is in the intervals."
-        )
-    claim = (
-        f"recorded {noun} are wrong" if rates.posterior else f"true {noun} were recorded wrongly"
-    )
-    return [f"{share} of {claim}. {source}"]

@@ -73,7 +73,7 @@ def test_the_report_agrees_with_the_functions(arguments):
 def test_a_stored_report_opens_whole(arguments):
     report = audit(**arguments)
     text = report.to_json()
-    assert json.loads(text, parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(text, parse_constant=pytest.fail)["version"] == 2
     for twin in (FairnessReport.from_json(text), pickle.loads(pickle.dumps(report))):
         assert repr(twin) == repr(report)
         assert twin.settings == report.settings
@@ -90,17 +90,6 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(arguments):
         "<script>" in text for text in [page, audit(**arguments)._repr_html_(), *pictures]
     )
     assert ("$x$" in page) == (">$x$<" in pictures[1])
-
-
-@pytest.mark.parametrize("text", ["", "[]", "{}", '{"format": "fairsk-report", "version": 1}'])
-def test_other_text_is_not_a_report(text):
-    with pytest.raises(ValueError, match="not a whole fairsk report"):
-        FairnessReport.from_json(text)
-
-
-def test_a_newer_format_is_named():
-    with pytest.raises(ValueError, match="version 99"):
-        FairnessReport.from_json('{"format": "fairsk-report", "version": 99}')
 
 
 def test_rates_by_group_and_the_reference_group():

@@ -21,17 +21,20 @@ _MOST_PROGRAM_CELLS = 40
 
 
 class Bounds:
-    """Identification bounds of a tally's metrics."""
+    """Identification bounds of the metrics of a tally that has one stratum."""
 
     def __init__(self, estimates: Estimates) -> None:
-        self._estimates, self._tally, self._spec = estimates, estimates.tally, estimates.spec
+        self._estimates, self._tally = estimates, estimates.tally
+        self._spec = estimates.membership.noise
+        (self._counts,), (self._unknown_counts,) = self._tally.recorded, self._tally.unknown
         self._has_flips = self._spec.has_group_noise or self._spec.has_label_noise
         self._rate = functools.cache(self._rate_by_class)  # metrics share rates
 
     def metric(self, metric: Metric, between: Iterable[Name] | None = None) -> tuple[float, float]:
         """Return the lowest and highest value that the metric can have."""
-        compared, groups = self._estimates.compared(metric), self._estimates.select(between)
-        if len(groups) < (1 if metric.kind == "minimum" else 2):
+        comparison = self._estimates.comparison(between)
+        compared, groups = self._estimates.compared(metric), comparison.groups
+        if not comparison.is_possible(metric):
             return np.nan, np.nan
         ends = np.array([self._rate(rate, compared) for rate in metric.rates])[..., groups]
         if np.isnan(ends).any():
@@ -64,7 +67,7 @@ class Bounds:
 
     def _rate_limits(self, hit: Array, miss: Array) -> Limits:
         unknown = {"unknown_hits": self._unknown(hit), "unknown_misses": self._unknown(miss)}
-        if self._spec.is_range and self._spec.proxy is None:
+        if self._spec.is_range and self._tally.mixing is None:
             return self._range_program.rate_limits(hit=hit, miss=miss, **unknown)
         hits, misses, total = self._weight(hit), self._weight(miss), self._weight(hit | miss)
         return rate_limits(hits=hits, misses=misses, total=total, **unknown)
@@ -72,10 +75,10 @@ class Bounds:
     def _unknown(self, mask: Array) -> float:
         """Return the weight of the rows of unknown group that could truly be in the mask."""
         candidates = weights.recorded_as(mask, label_noise=self._spec.has_label_noise)
-        return self._tally.unknown[candidates].sum()
+        return self._unknown_counts[candidates].sum()
 
     def _weight(self, mask: Array) -> Limits:
-        counts, mixing = self._tally.counts, self._tally.mixing
+        counts, mixing = self._counts, self._tally.mixing
         if mixing is not None:
             noisy = self._spec.has_label_noise
             return weights.from_probabilities(mask, mixing=mixing, counts=counts, label_noise=noisy)
@@ -85,8 +88,8 @@ class Bounds:
 
     def _is_selection(self, metric: Metric, compared: tuple[int, ...]) -> bool:
         """Whether flows account for every row, and each rate is a share selected within labels."""
-        known_flips = self._has_flips and self._spec.proxy is None and not self._spec.is_range
-        if not known_flips or self._tally.unknown.any() or not metric.is_linear:
+        known_flips = self._has_flips and self._tally.mixing is None and not self._spec.is_range
+        if not known_flips or self._unknown_counts.any() or not metric.is_linear:
             return False
         n_classes = len(self._tally.classes)
         selected = np.eye(n_classes, dtype=bool)[list(compared), None]  # [class, 1, prediction]
@@ -94,7 +97,7 @@ class Bounds:
         return all((hit == among & selected).all() for hit, among in forms)
 
     def _selection(self, metric: Metric, chosen: int, groups: Array) -> selections.Selection:
-        counts, compared_flows = flows.by_cell(self._tally.counts), self._flows[:, :, groups]
+        counts, compared_flows = flows.by_cell(self._counts), self._flows[:, :, groups]
         forms = [rate.forms(len(self._tally.classes), (chosen,)) for rate in metric.rates]
         among = np.array([counted[0, :, chosen] for _, counted in forms])
         axes = np.array(metric.axes)
@@ -107,15 +110,15 @@ class Bounds:
 
     @functools.cached_property
     def _flows(self) -> Array:
-        recorded = self._tally.counts.sum(axis=1)
-        channel = self._estimates.readings[0].plan.channel(recorded)
-        true = channel.invert(self._tally.counts).sum(axis=1)
+        recorded = self._counts.sum(axis=1)
+        channel = self._estimates.true_tables[0].scenario.channel(recorded)
+        true = channel.invert(self._counts).sum(axis=1)
         transitions = channel.matrix(*recorded.shape)
         return flows.identified_flows(recorded=recorded, true=true, transitions=transitions)
 
     @functools.cached_property
     def _range_program(self) -> RangeProgram:
-        counts = self._tally.counts
+        counts = self._counts
         *columns, label = self._spec.ends(self._tally.classes, self._tally.groups)
         group = columns[0] if columns else ()
         if len(columns) > 1:  # their rates are known, and make one matrix over the intersections

@@ -1,0 +1,16 @@
+"""The figures that a report has computed, or was stored with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+FIGURES = ("observed", "estimate", "interval", "bounds")
+
+
+@dataclass
+class Results:
+    """What has been computed so far. `metrics` has some of the `FIGURES` of some metrics."""
+
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
+    by_group: dict[str, Any] | None = None
+    warnings: list[str] | None = None
+    assumptions: list[str] | None = None
