@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fairsk.constrained.classifier import NoiseAwareFairClassifier
+from fairsk import NoiseAwareFairClassifier
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.inputs.values import read_option, read_share
 from fairsk.membership.reading import read_membership

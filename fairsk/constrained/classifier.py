@@ -6,17 +6,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from fairsk.constrained.calibration import calibrate
-from fairsk.constrained.evidence import weigh_rows
-from fairsk.constrained.frontier import CURVE_COLUMNS
+from fairsk.constrained.cells import CellCalibration, calibrate
+from fairsk.constrained.decisions import Mixture
 from fairsk.constrained.hashing import row_draws
-from fairsk.constrained.mixture import Mixture
-from fairsk.constrained.models import cross_fit, fold_scores
+from fairsk.constrained.models import fit_models, read_scores
+from fairsk.constrained.row_weights import weigh_rows
 from fairsk.constrained.tracing import trace_frontier
+from fairsk.constrained.tradeoff import CURVE_COLUMNS, Frontier
 from fairsk.exceptions import BudgetWarning
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.defaults import default_model
@@ -30,15 +31,17 @@ from fairsk.membership.base import Membership
 from fairsk.membership.reading import read_membership
 from fairsk.metrics.definitions import METRICS
 from fairsk.metrics.intervals import Intervals
-from fairsk.typing import Array
-
-CONSTRAINTS = (
-    "demographic_parity",
-    "equal_opportunity",
-    "equalized_odds",
-    "equalized_odds_max",
-    "disparate_impact_ratio",
-    None,
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
+from fairsk.typing import (
+    Array,
+    Column,
+    ColumnNames,
+    Columns,
+    Estimator,
+    Features,
+    Folds,
+    Name,
+    Seed,
 )
 
 
@@ -117,23 +120,27 @@ class NoiseAwareFairClassifier(BaseClassifier):
     _binary_only = True
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "groups": True}
 
+    _calibration: CellCalibration
+    _frontier: Frontier
+    _mixture: Mixture
+
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator | None = None,
         *,
         constraint: str | None = "equalized_odds",
         max_gap: float = 0.05,
         min_ratio: float = 0.8,
-        group_noise: Any = None,
-        label_noise: Any = None,
-        sensitive_column: Any = None,
-        group_estimator: Any = None,
-        pos_label: Any = None,
-        cv: Any = 3,
+        group_noise: GroupNoiseLike = None,
+        label_noise: LabelNoiseLike = None,
+        sensitive_column: ColumnNames | None = None,
+        group_estimator: Estimator | None = None,
+        pos_label: Name = None,
+        cv: Folds = 3,
         allow_mixing: bool = True,
-        memory: Any = None,
+        memory: str | Memory | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -155,11 +162,11 @@ class NoiseAwareFairClassifier(BaseClassifier):
     @all_or_nothing
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: Features,
+        y: Column,
+        sensitive_features: Columns | None = None,
+        sample_weight: Column | None = None,
+        groups: Column | None = None,
     ) -> Self:
         """Fit the models and find the rules for every budget.
 
@@ -181,7 +188,8 @@ class NoiseAwareFairClassifier(BaseClassifier):
         -------
         self
         """
-        constraint = read_option(self.constraint, "constraint", CONSTRAINTS)
+        linear = [name for name, m in METRICS.items() if m.is_linear and m.kind != "minimum"]
+        constraint = read_option(self.constraint, "constraint", [*linear, None])
         membership = read_membership(self.group_noise, self.label_noise)
         if constraint is None:
             X, labels, weights = self._read_training_data(
@@ -227,7 +235,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
         other._meet(other._budget(self._constraint))
         return other
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Return scores that pass 0.5 exactly where `predict` changes its answer.
 
         They are the decision, smoothed near its boundary: they rank the rows, but are not the
@@ -238,10 +246,9 @@ class NoiseAwareFairClassifier(BaseClassifier):
             return self.estimator_.predict_proba(features)
         n_groups, chances = len(self._frontier.groups), np.zeros(1)
         for models in self.estimators_:
-            scores = fold_scores(models, features, self.classes_, n_groups)
-            chances = chances + _joint(*self._calibration.apply(scores)) / len(self.estimators_)
+            scores = read_scores(models, features, classes=self.classes_, n_groups=n_groups)
+            chances = chances + self._calibration.apply(scores).joint() / len(self.estimators_)
         logits = self._mixture.logits(chances, features)
-        logits = logits if self._frontier.positive else -logits
         return expit(np.column_stack([-logits, logits]))
 
     def _inner_models(self) -> list[Any]:
@@ -289,34 +296,46 @@ class NoiseAwareFairClassifier(BaseClassifier):
         splits = cross_fitting_splits(
             self.cv, features, labels.codes, sample.cells, self._seed, ids
         )
-        cached = check_memory(self.memory).cache(cross_fit, ignore=["n_jobs", "verbose"])
-        data = features, self.classes_, labels.codes, sample.groups, weights, splits
+        cached = check_memory(self.memory).cache(fit_models, ignore=["n_jobs", "verbose"])
         self.estimators_, scores = cached(
-            *self._prepare(features), *data, self.n_jobs, self.verbose
+            *self._prepare(features),
+            X=features,
+            classes=self.classes_,
+            labels=labels.codes,
+            groups=sample.groups,
+            weights=weights,
+            splits=splits,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
         )
         self._calibration = calibrate(scores, sample)
-        chances = self._calibration.apply(scores)
+        cells = self._calibration.apply(scores)
         self._frontier = trace_frontier(
-            self._constraint,
-            positive,
+            metric,
             sample,
-            _joint(*chances),
-            weigh_rows(sample, *chances),
-            [test for _, test in splits],
-            row_draws(features, self._seed) if self.allow_mixing else None,
+            positive=positive,
+            cell_probabilities=cells.joint(),
+            row_weights=weigh_rows(sample, cells),
+            folds=[test for _, test in splits],
+            draws=row_draws(features, self._seed) if self.allow_mixing else None,
         )
 
     def _meet(self, budget: float) -> None:
         """Take up the mixture for a budget, and say if the budget is in trouble."""
         frontier, metric = self._frontier, METRICS[self._constraint]
         (shares,) = frontier.shares([budget])
-        pool, used = frontier.pools[0], shares[0] > 0
-        self._mixture = Mixture(pool.rules[used], shares[0][used], pool.rules[2], self._seed)
+        found, used = frontier.candidates[0], shares[0].any(axis=0)
+        self._mixture = Mixture(
+            rules=found.rules[used],
+            shares=shares[0][:, used],
+            plain=found.rules[found.plain],
+            seed=self._seed,
+        )
         estimates = frontier.estimates(shares, read_membership(*self._noise))
         self.gap_ = estimates.value(metric)
         self.gap_interval_ = Intervals(estimates, 0.95, seed=0).metric(metric)
         self.mixed_share_ = frontier.mixed_share(shares[0])
-        lost = pool.lost_skill(shares[0])
+        lost = frontier.lost_skill(shares[0])
         low, high = self.gap_interval_
         if lost > 0.5:
             warnings.warn(
@@ -332,8 +351,3 @@ class NoiseAwareFairClassifier(BaseClassifier):
                 BudgetWarning,
                 stacklevel=4,
             )
-
-
-def _joint(label_chances: Array, group_chances: Array) -> Array:
-    """Return the chances[recorded (label, group) cell, row]."""
-    return (label_chances[:, None] * group_chances).reshape(-1, label_chances.shape[1])

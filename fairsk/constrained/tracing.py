@@ -3,78 +3,125 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from fairsk.constrained.evidence import Evidence
-from fairsk.constrained.frontier import Frontier, HeldOut
-from fairsk.constrained.problem import pose
-from fairsk.constrained.search import Rows, find_rules
+from fairsk.constrained.forms import (
+    Population,
+    fairness_constraint,
+    groups_without,
+    objective_form,
+    unmixing_matrices,
+)
+from fairsk.constrained.record import record_rules
+from fairsk.constrained.row_weights import RowWeights
+from fairsk.constrained.tradeoff import Frontier
+from fairsk.inputs.columns import show
 from fairsk.membership.rows import RowMembership
-from fairsk.metrics.definitions import METRICS
+from fairsk.metrics.definitions import Metric
+from fairsk.solver.problem import Problem
+from fairsk.solver.rules import Rows, decide
+from fairsk.solver.search import search_rules
 from fairsk.typing import Array
 
-_SAMPLED_ROWS = 8192
-_MOST_COVARIANCE_COLUMNS = 24
+# The budgets that the search aims at. Mixtures of their rules serve all those between.
+GAP_BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
+RATIO_BUDGETS = (1.0, 0.95, 0.9, 0.8, 0.65, 0.5)
+_SAMPLED_ROWS = 8192  # gives a share of rows to about half a point
 
 
 def trace_frontier(
-    constraint: str,
+    metric: Metric,
+    membership: RowMembership,
+    *,
     positive: int,
-    sample: RowMembership,
-    chances: Array,
-    evidence: Evidence,
-    tests: list[Array],
+    cell_probabilities: Array,
+    row_weights: RowWeights,
+    folds: list[Array],
     draws: Array | None,
 ) -> Frontier:
-    """Find the rules. `chances` is [cell, row]; `draws` holds the rows' hashes, if they may mix."""
-    metric, n_groups = METRICS[constraint], len(sample.groups.values)
-    rows = Rows(chances, evidence.shrunk * sample.weights[:, None], sample.labels, tests)
-    seen, everyone = sample.masses(sample.members), np.ones((1, len(chances)))
-    present = seen.sum(axis=0) > 0
-    # The records must show that each rate exists; the group model alone would make one up.
-    records = np.stack([sample.masses(view) for view, _ in sample.estimators.values()], axis=1)
-    unbiased = evidence.unbiased * sample.weights[:, None]
-    products = block_diag(*(u.T @ u for u in (unbiased[sample.labels == y] for y in (0, 1))))
-    pose(metric, positive, sample.scenarios, records, products, present, sample.groups.values)
-    problems = {}
-    for left_out in (None, *range(len(tests))):
-        masses = rows.selected(everyone, left_out).reshape(2, -1, n_groups)
-        share = 1 if left_out is None else 1 - len(tests[left_out]) / len(sample.labels)
-        problems[left_out] = pose(
-            metric, positive, sample.scenarios, masses, share * products, present
+    """Find the rules. `draws` holds the rows' hashes, if rules may be mixed."""
+    n_rows, n_classes = len(membership.labels), len(membership.classes)
+    shape = n_classes, len(membership.estimators), len(membership.groups.values)
+    strata = np.zeros(n_rows, dtype=np.uint8)
+    present = membership.masses(membership.members).sum(axis=0) > 0
+    unbiased, shrunk = (_by_label(membership, weights) for weights in row_weights)
+    products = block_diag(*(own.T @ own for own in np.swapaxes(unbiased, 0, 1)))
+    _check_rates_exist(metric, membership, compared=(positive,), groups=present)
+
+    samples = []
+    everyone = np.arange(n_rows)
+    for subset in (everyone, *(np.delete(everyone, fold) for fold in folds)):
+        columns = shrunk.reshape(n_rows, -1)
+        rows = Rows(cell_probabilities, columns, strata=strata, n_strata=1, subset=subset)
+        masses = rows.totals().reshape(shape)
+        population = Population(
+            masses=masses,
+            products=products * len(subset) / n_rows,
+            unmixing=unmixing_matrices(membership.scenarios, masses),
         )
-    pricing = block_diag(*[np.hstack([matrix for _, matrix in sample.estimators.values()]).T] * 2)
-    pools = find_rules(rows, problems, pricing * len(sample.labels), draws is not None)
-    soft = not sample.known.all() or sample.from_probabilities
-    weighted = unbiased if soft else sample.members * sample.weights[:, None]
-    weighted = weighted * np.tile(present, len(sample.estimators))
-    held_out = [
-        _record(rows, pool.rules, fold, weighted, draws, soft)
-        for fold, pool in enumerate(pools[1:])
-    ]
-    cumulative = sample.weights.cumsum()
-    spaced = np.searchsorted(
-        cumulative, (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS * cumulative[-1]
+        constraint = fairness_constraint(metric, population, compared=(positive,), groups=present)
+        samples.append((rows, Problem(objective_form(np.eye(n_classes), population), [constraint])))
+    mean_weights = np.hstack([mean for _, mean in membership.estimators.values()])
+    candidates = search_rules(
+        samples,
+        limit_sets=[[budget] for budget in (GAP_BUDGETS if metric.is_gap else RATIO_BUDGETS)],
+        cell_weights=block_diag(*[mean_weights] * n_classes) * n_rows,
+        allow_mixing=draws is not None,
     )
-    spaced = np.random.default_rng(0).permutation(spaced)  # so that a bit points to no row
-    patterns = np.packbits(pools[0].rules @ chances[:, spaced] > 0, axis=1)
-    names = sample.classes, positive, sample.groups.values, tuple(sample.estimators)
-    return Frontier(pools, held_out, patterns, *names, soft, draws is not None)
+
+    soft = membership.from_probabilities or not membership.known.all()
+    measured = unbiased if soft else _by_label(membership, membership.members)
+    measured = measured * np.tile(present, len(membership.estimators))
+    records = [
+        record_rules(
+            without_fold.rules,
+            cell_probabilities=cell_probabilities,
+            weights=measured,
+            strata=strata,
+            subset=fold,
+            draws=draws,
+            with_covariances=soft,
+        )
+        for fold, without_fold in zip(folds, candidates[1:])
+    ]
+    sample = cell_probabilities[:, _sample_rows(membership.weights)]
+    return Frontier(
+        candidates=candidates,
+        records=records,
+        patterns=np.packbits(decide(candidates[0].rules[:, 0], sample), axis=1),
+        classes=membership.classes,
+        positive=positive,
+        groups=membership.groups.values,
+        estimators=tuple(membership.estimators),
+        soft=soft,
+        allow_mixing=draws is not None,
+    )
 
 
-def _record(
-    rows: Rows, rules: Array, fold: int, weighted: Array, draws: Array | None, soft: bool
-) -> HeldOut:
-    width = weighted.shape[1]
-    n_slices = 1 if draws is None else max(1, 64 // width)
-    in_full = soft and width <= _MOST_COVARIANCE_COLUMNS
-    selected = np.zeros((len(rules), 2, n_slices * width))
-    spread = np.zeros((len(rules), 2, width**2 if in_full else width))
-    for label, chunk, decisions in rows.decisions(rules, fold):
-        part, decisions = weighted[chunk].astype(np.float32), decisions.astype(np.float32)
-        sliced = np.zeros((len(chunk), n_slices, width), dtype=np.float32)
-        sliced[
-            np.arange(len(chunk)), 0 if draws is None else (draws[chunk] * n_slices).astype(int)
-        ] = part
-        selected[:, label] += decisions @ sliced.reshape(len(chunk), -1)
-        products = part[:, :, None] * part[:, None] if in_full else part**2
-        spread[:, label] += decisions @ products.reshape(len(chunk), -1)
-    return HeldOut(selected.reshape(len(rules), 2, n_slices, width), spread)
+def _by_label(membership: RowMembership, weights: Array) -> Array:
+    """Turn weights[row, group] into [row, label, group], times the sample weights."""
+    n_rows = len(weights)
+    result = np.zeros((n_rows, len(membership.classes), weights.shape[1]), dtype=np.float32)
+    result[np.arange(n_rows), membership.labels] = weights * membership.weights[:, None]
+    return result
+
+
+def _check_rates_exist(
+    metric: Metric, membership: RowMembership, *, compared: tuple[int, ...], groups: Array
+) -> None:
+    """Refuse a rate that the records do not show to exist; the group model would make one up."""
+    records = [membership.masses(rows) for rows, _ in membership.estimators.values()]
+    masses = np.stack(records, axis=1)
+    recorded = Population(masses, np.empty(0), unmixing_matrices(membership.scenarios, masses))
+    for rate in metric.rates:
+        if len(empty := np.flatnonzero(groups & groups_without(rate, compared, recorded))):
+            raise ValueError(
+                f"The groups {show(membership.groups.values[group] for group in empty)} have no "
+                f"rows for a {rate.title} once any noise is taken out, so it cannot be "
+                "constrained. Merge small groups, or check the noise rates."
+            )
+
+
+def _sample_rows(weights: Array) -> Array:
+    """Return rows in proportion to their weights, shuffled so that a position points to no row."""
+    cumulative = weights.cumsum()
+    steps = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS * cumulative[-1]
+    return np.random.default_rng(0).permutation(np.searchsorted(cumulative, steps))

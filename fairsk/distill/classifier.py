@@ -5,6 +5,7 @@ from inspect import signature
 from typing import Any, Self
 
 import numpy as np
+from joblib import Memory
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_memory
 
 from fairsk.distill.soft_labels import blend, soften
 from fairsk.distill.students import check_student, fit_student, student_probabilities
-from fairsk.distill.teachers import group_column, is_constrained, teach
+from fairsk.distill.teachers import Teacher, group_column, is_constrained, teach
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.defaults import default_model
 from fairsk.fitting.folds import cross_fitting_splits
@@ -26,7 +27,15 @@ from fairsk.fitting.inner import (
 )
 from fairsk.inputs.frames import as_table, group_source, locate
 from fairsk.inputs.values import read_option, read_share
-from fairsk.typing import Array
+from fairsk.typing import (
+    Array,
+    Column,
+    ColumnNames,
+    Estimator,
+    Features,
+    Folds,
+    Seed,
+)
 
 _PLAIN_ALPHA, _PLAIN_TEMPERATURE = 0.5, 1.0
 _OVERFITTED = {"max_leaf_nodes": 127, "min_samples_leaf": 5, "early_stopping": False}
@@ -96,17 +105,17 @@ class FairDistillClassifier(BaseClassifier):
 
     def __init__(
         self,
-        teacher: Any = None,
-        student: Any = None,
+        teacher: Estimator | None = None,
+        student: Estimator | None = None,
         *,
         alpha: float | str = "auto",
         soft_label: str = "softmax",
         temperature: float | str = "auto",
-        sensitive_column: Any = None,
-        cv: Any = None,
-        memory: Any = None,
+        sensitive_column: ColumnNames | None = None,
+        cv: Folds | None = None,
+        memory: str | Memory | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.teacher = teacher
         self.student = student
@@ -120,7 +129,9 @@ class FairDistillClassifier(BaseClassifier):
         self.random_state = random_state
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **metadata: Any) -> Self:
+    def fit(
+        self, X: Features, y: Column, sample_weight: Column | None = None, **metadata: Any
+    ) -> Self:
         """Fit the teacher, then the student.
 
         Parameters
@@ -158,9 +169,8 @@ class FairDistillClassifier(BaseClassifier):
             )
             splits = cross_fitting_splits(self.cv, X, y, labels.codes, self.random_state, ids)
         cached = check_memory(self.memory).cache(teach, ignore=["n_jobs"])
-        teacher, logits = cached(
-            teacher, teacher_X, y, self.classes_, weights, metadata, splits, self.n_jobs
-        )
+        lesson = Teacher(teacher, teacher_X, y, self.classes_, weights=weights, metadata=metadata)
+        teacher, logits = cached(lesson, splits=splits, n_jobs=self.n_jobs)
         soft = soften(
             logits, self.soft_label, temperature, None if weights is None else weights > 0
         )
@@ -173,7 +183,7 @@ class FairDistillClassifier(BaseClassifier):
         self.alpha_, self.temperature_ = alpha, temperature
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Return the student's probabilities, in the order of ``classes_``."""
         features = self._read_features(X)
         return student_probabilities(self.student_, features, self.classes_)

@@ -1,14 +1,14 @@
 """Fitting any teacher and reading its logits."""
 
 import inspect
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.parallel import Parallel, delayed
 
+from fairsk.fitting.crossfit import Job, cross_fit
 from fairsk.fitting.folds import Splits
 from fairsk.fitting.inner import aligned, final_step, fit_with, is_skorch_net
 from fairsk.inputs.frames import as_table, take_rows
@@ -27,28 +27,43 @@ def group_column(teacher: Any) -> Any:
     return _setting(teacher, "sensitive_column")
 
 
-def teach(
-    teacher: Any,
-    X: Any,
-    y: Array,
-    classes: Array,
-    weights: Array | None,
-    metadata: dict[str, Any],
-    splits: Splits,
-    n_jobs: int | None,
-) -> tuple[Any, Array]:
+@dataclass(frozen=True)
+class Teacher:
+    """A teacher and its data, as cross-fitting takes them."""
+
+    estimator: Any
+    X: Any
+    y: Array
+    classes: Array
+    weights: Array | None
+    metadata: dict[str, Any]
+
+    def fit(self, rows: Array | None) -> Any:
+        """Return the teacher fitted on these rows; a frozen one as it is."""
+        if isinstance(self.estimator, FrozenEstimator):
+            return self.estimator
+        X, y, weights = (self._rows_of(data, rows) for data in (self.X, self.y, self.weights))
+        metadata = {name: self._rows_of(value, rows) for name, value in self.metadata.items()}
+        return fit_with(clone(self.estimator), X, y, weights, **metadata)
+
+    def read(self, model: Any, rows: Array | None) -> Array:
+        """Return a fitted teacher's logits[row, class]."""
+        groups = self._rows_of(self.metadata.get("sensitive_features"), rows)
+        return read_logits(model, self._rows_of(self.X, rows), self.classes, groups)
+
+    def _rows_of(self, data: Any, rows: Array | None) -> Any:
+        """Cut data that has a value for each row, and leave other metadata whole."""
+        if rows is None or isinstance(data, str | dict):
+            return data
+        shape = getattr(as_table(data), "shape", None) or [len(data) if data is self.X else 0]
+        return take_rows(data, rows) if shape[0] == len(self.y) else data
+
+
+def teach(teacher: Teacher, *, splits: Splits, n_jobs: int | None) -> tuple[Any, Array]:
     """Return the teacher fitted on all rows, and its logits: out of fold if there are splits."""
-    data = teacher, X, y, classes, weights, metadata
-    if not splits:
-        return _fit_and_read(*data, None, slice(None))
-    jobs = [(None, None), *splits]
-    results = Parallel(min(effective_n_jobs(n_jobs), len(jobs)))(
-        delayed(_fit_and_read)(*data, train, test) for train, test in jobs
-    )
-    logits = np.empty((len(y), len(classes)))
-    for (_, test), (_, part) in zip(splits, results[1:]):
-        logits[test] = part
-    return results[0][0], logits
+    on_all_rows = None, np.array([], dtype=int) if splits else None
+    (fitted,) = cross_fit([Job(teacher, [on_all_rows, *splits])], n_jobs=n_jobs)
+    return fitted.models[0], fitted.output
 
 
 def read_logits(teacher: Any, X: Any, classes: Array, groups: Any = None) -> Array:
@@ -94,30 +109,3 @@ def _setting(teacher: Any, name: str) -> Any:
     ):
         return _setting(teacher.estimator, name)
     return getattr(teacher, name, None)
-
-
-def _fit_and_read(
-    teacher: Any,
-    X: Any,
-    y: Array,
-    classes: Array,
-    weights: Array | None,
-    metadata: dict[str, Any],
-    train: Array | None,
-    test: Any,
-) -> tuple[Any, Any]:
-    def rows_of(data: Any, rows: Any) -> Any:
-        if rows is None or isinstance(rows, slice) or isinstance(data, str | dict):
-            return data
-        shape = getattr(as_table(data), "shape", None) or [len(data) if data is X else 0]
-        return take_rows(data, rows) if shape[0] == len(y) else data
-
-    if not isinstance(teacher, FrozenEstimator):
-        sliced = {name: rows_of(value, train) for name, value in metadata.items()}
-        teacher = clone(teacher)
-        fit_with(teacher, rows_of(X, train), rows_of(y, train), rows_of(weights, train), **sliced)
-    if test is None:
-        return teacher, None
-    groups = rows_of(metadata.get("sensitive_features"), test)
-    logits = read_logits(teacher, rows_of(X, test), classes, groups)
-    return (teacher if train is None else None), logits

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from fairsk.fitting.crossfit import Job, ProbabilityLearner, cross_fit
 from fairsk.fitting.defaults import default_model
 from fairsk.fitting.folds import cross_fitting_splits
-from fairsk.fitting.inner import aligned, seeded
+from fairsk.fitting.inner import seeded
 from fairsk.inputs.columns import check_rows, one_column
 from fairsk.inputs.frames import as_table, take_rows
 from fairsk.inputs.labels import encode_label_column
@@ -83,12 +84,9 @@ def anchor_noise_range(
             raise ValueError(
                 f"{rare!r} has under 20 rows with the label {label!r}: too few anchors."
             )
-        scores = np.empty((len(rows), len(codes)))
-        for train, test in cross_fitting_splits(cv, part, seen, seen, random_state):
-            fitted = seeded(model, random_state).fit(take_rows(part, train), seen[train])
-            scores[test] = aligned(
-                fitted.predict_proba(take_rows(part, test)), fitted.classes_, codes
-            )
+        learner = ProbabilityLearner(seeded(model, random_state), part, y=seen, classes=codes)
+        splits = cross_fitting_splits(cv, part, seen, seen, random_state)
+        scores = cross_fit([Job(learner, splits)])[0].output
         counts = np.clip(round(share * len(rows)), 1, sizes // 2)
         anchors = [np.argpartition(-scores[:, k], counts[k])[: counts[k]] for k in codes]
         limits[label] = {g: (seen[anchors[k]] != k).mean() for k, g in enumerate(groups.values)}

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from fairsk.fitting.state import Versioned
 from fairsk.inputs.columns import Coded, check_rows, one_column, show, split_columns
 from fairsk.inputs.frames import (
     as_table,
@@ -21,7 +22,7 @@ from fairsk.inputs.frames import (
 )
 from fairsk.inputs.labels import encode_label_column
 from fairsk.inputs.values import read_weights
-from fairsk.typing import Array
+from fairsk.typing import Array, Features
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -41,7 +42,7 @@ def all_or_nothing(fit: Fit) -> Fit:
     return cast(Fit, guarded)
 
 
-class BaseClassifier(ClassifierMixin, BaseEstimator):
+class BaseClassifier(ClassifierMixin, Versioned):
     """A classifier that hands X to its models untouched, less the group column."""
 
     _binary_only: ClassVar[bool] = False
@@ -49,7 +50,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     classes_: Array
     n_features_in_: int
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Features) -> Array:
         """Return the likeliest class of each row, in the labels that were fitted."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
