@@ -11,6 +11,7 @@ PACKAGES = [
 
 # Only what these modules define is checked.
 TYPED_MODULES = (
+    "fairsk.baselines",
     "fairsk.datasets",
     "fairsk.fitting.encoder",
     "fairsk.inject",
@@ -20,6 +21,7 @@ TYPED_MODULES = (
     "fairsk.model_selection.scorer",
     "fairsk.model_selection.budget",
     "fairsk.model_selection.splitter",
+    "fairsk.neural",
 )
 
 

@@ -18,7 +18,8 @@ from fairsk.membership.reading import read_membership
 from fairsk.membership.rows import RowMembership
 from fairsk.metrics.comparisons import worst_pair
 from fairsk.metrics.definitions import METRICS
-from fairsk.typing import Array
+from fairsk.noise.spec import GroupNoiseLike
+from fairsk.typing import Array, Column, ColumnNames, Columns, Features, Name
 
 _SHARPNESS = 4.0
 _ROUNDS = 8
@@ -70,9 +71,9 @@ class DenoisedLogisticRegression(BaseClassifier):
         tau: float = 0.9,
         delta: float = 0.01,
         C: float = 1.0,
-        group_noise: Any = None,
-        sensitive_column: Any = None,
-        pos_label: Any = None,
+        group_noise: GroupNoiseLike = None,
+        sensitive_column: ColumnNames | None = None,
+        pos_label: Name | None = None,
     ) -> None:
         self.tau = tau
         self.delta = delta
@@ -83,7 +84,11 @@ class DenoisedLogisticRegression(BaseClassifier):
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None
+        self,
+        X: Features,
+        y: Column,
+        sensitive_features: Columns | None = None,
+        sample_weight: Column | None = None,
     ) -> Self:
         """Fit the model. The data is as for :class:`~fairsk.NoiseAwareFairClassifier`."""
         floor = read_share(self.tau, "tau") - read_share(self.delta, "delta")
@@ -108,12 +113,12 @@ class DenoisedLogisticRegression(BaseClassifier):
             warnings.warn(message, BudgetWarning, stacklevel=3)
         return self
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Features) -> Array:
         """Return the logit of the second class."""
         features = self._read_features(X)
         return self.encoder_._dot(features, self.coef_[0]) + self.intercept_
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Return the probabilities of ``classes_``."""
         second = _sigmoid(self.decision_function(X))
         return np.array([1 - second, second]).T

@@ -17,7 +17,8 @@ from fairsk.membership.reading import read_membership
 from fairsk.neural.base import BaseNet, with_network_parameters
 from fairsk.neural.batches import Batch
 from fairsk.neural.loop import SoftCrossEntropy
-from fairsk.typing import Array
+from fairsk.noise.spec import GroupNoiseLike
+from fairsk.typing import Array, Column, ColumnNames, Columns, Features
 
 
 class RelatedFeatureLoss(SoftCrossEntropy):
@@ -89,11 +90,11 @@ class FairRFClassifier(BaseNet):
     True
     """
 
-    related_features: Any = None
+    related_features: ColumnNames | None = None
     eta: float = 0.3
     beta: float = 0.5
     warm_up: int = 100
-    sensitive_column: Any = None
+    sensitive_column: ColumnNames | None = None
 
     _binary_only = True
 
@@ -144,15 +145,19 @@ class GapPenaltyClassifier(BaseNet):
     batch_size: int = 1024
     constraint: str = "equalized_odds"
     weight: float = 0.5
-    group_noise: Any = None
-    sensitive_column: Any = None
+    group_noise: GroupNoiseLike = None
+    sensitive_column: ColumnNames | None = None
 
     _binary_only = True
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
     @all_or_nothing
     def fit(  # type: ignore[override]
-        self, X: Any, y: Any = None, sensitive_features: Any = None, sample_weight: Any = None
+        self,
+        X: Features,
+        y: Column | None = None,
+        sensitive_features: Columns | None = None,
+        sample_weight: Column | None = None,
     ) -> Self:
         """Train the network. The data is as for :class:`~fairsk.NoiseAwareFairClassifier`."""
         read_option(self.constraint, "constraint", ("equalized_odds", "demographic_parity"))

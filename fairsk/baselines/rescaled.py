@@ -10,7 +10,8 @@ from fairsk.inputs.values import read_option, read_share
 from fairsk.membership.reading import read_membership
 from fairsk.membership.rows import RowMembership
 from fairsk.noise.proxy import GroupProbabilities
-from fairsk.typing import Array
+from fairsk.noise.spec import GroupNoiseLike
+from fairsk.typing import Array, Column, ColumnNames, Columns, Estimator, Features, Seed
 
 
 class _OnTheSolver(BaseClassifier):
@@ -19,14 +20,14 @@ class _OnTheSolver(BaseClassifier):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator | None = None,
         *,
         constraint: str = "demographic_parity",
         max_gap: float = 0.02,
-        group_noise: Any = None,
-        sensitive_column: Any = None,
+        group_noise: GroupNoiseLike = None,
+        sensitive_column: ColumnNames | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.constraint = constraint
@@ -38,7 +39,11 @@ class _OnTheSolver(BaseClassifier):
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None
+        self,
+        X: Features,
+        y: Column,
+        sensitive_features: Columns | None = None,
+        sample_weight: Column | None = None,
     ) -> Self:
         """Fit the model. The data is as for :class:`~fairsk.NoiseAwareFairClassifier`."""
         read_option(self.constraint, "constraint", ("demographic_parity", "equalized_odds"))
@@ -52,7 +57,7 @@ class _OnTheSolver(BaseClassifier):
         self.estimator_ = model.fit(features, self.classes_[labels.codes], groups, weights)
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Return scores that pass 0.5 exactly where ``predict`` changes its answer."""
         features = self._read_features(X)
         return self.estimator_.predict_proba(features)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from fairsk.neural.base import BaseNet, with_network_parameters
 from fairsk.neural.batches import Batch, as_tensor, read_inputs
 from fairsk.neural.loop import SoftCrossEntropy
+from fairsk.typing import ColumnNames
 
 # Of the loss at even odds. Any eta gives a bound, but as it nears that loss, a constant wins.
 _HIGHEST_ETA = 0.75
@@ -86,7 +87,7 @@ class DROClassifier(BaseNet):
     """
 
     smallest_share: float = 0.2
-    sensitive_column: Any = None
+    sensitive_column: ColumnNames | None = None
 
     def _loss(self, features: Any, inputs: Any) -> tuple[nn.Module, None]:
         limits = {"min_val": 0, "max_val": 1, "include_boundaries": "neither"}
@@ -122,7 +123,7 @@ class ARLClassifier(BaseNet):
     hidden: tuple[int, ...] = (64, 32)
     lr: float = 0.01
     warm_up: int = 250
-    sensitive_column: Any = None
+    sensitive_column: ColumnNames | None = None
 
     def _loss(self, features: Any, inputs: Any) -> tuple[nn.Module, None]:
         check_scalar(self.warm_up, "warm_up", numbers.Integral, min_val=0)

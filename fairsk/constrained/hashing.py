@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fairsk.fitting.encoder import as_numbers
 from fairsk.inputs.columns import plain, spelling, split_columns
 from fairsk.inputs.factorizing import raw_codes
+from fairsk.inputs.features import as_numbers
 from fairsk.inputs.frames import column_names
 from fairsk.typing import Array
 

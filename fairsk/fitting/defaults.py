@@ -5,7 +5,8 @@ from typing import Any
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline
 
-from fairsk.fitting.encoder import TableEncoder, text_columns
+from fairsk.fitting.encoder import TableEncoder
+from fairsk.inputs.features import text_columns
 
 
 def default_model(X: Any, **settings: Any) -> Pipeline:

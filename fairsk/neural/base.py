@@ -4,7 +4,7 @@ import contextlib
 import copy
 import itertools
 import numbers
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, TypeVar
 
@@ -17,13 +17,14 @@ from torch import nn
 from torch.utils.data import Dataset
 
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
-from fairsk.fitting.encoder import TableEncoder, text_columns
+from fairsk.fitting.encoder import TableEncoder
+from fairsk.inputs.features import text_columns
 from fairsk.inputs.frames import read_table
 from fairsk.inputs.sampling import random_stream, read_seed
 from fairsk.inputs.values import read_share
 from fairsk.neural.batches import Rows, as_tensor, read_inputs
 from fairsk.neural.loop import BatchNet, SoftCrossEntropy, as_logits
-from fairsk.typing import Array
+from fairsk.typing import Array, Column, Features, Seed
 
 Network = TypeVar("Network", bound=type)
 
@@ -60,7 +61,7 @@ def with_network_parameters(kind: Network) -> Network:
 class BaseNet(BaseClassifier):
     """A classifier that holds a skorch net."""
 
-    module: Any = None
+    module: nn.Module | Callable[[], nn.Module] | None = None
     _: KW_ONLY
     hidden: tuple[int, ...] = (256,)
     max_epochs: int = 50
@@ -72,13 +73,15 @@ class BaseNet(BaseClassifier):
     patience: int = 5
     device: str = "cpu"
     mixed_precision: bool = False
-    random_state: Any = None
+    random_state: Seed = None
     verbose: int = 0
 
     _decides_by_logits = True
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Features, y: Column | None = None, sample_weight: Column | None = None
+    ) -> Self:
         """Train the network.
 
         Parameters
@@ -102,12 +105,12 @@ class BaseNet(BaseClassifier):
         self._train(self._without_groups(X), targets, weights)
         return self
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Features) -> Array:
         """Return the logits; for two classes, their difference."""
         logits = self._logits(self._read_features(X))
         return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
         """Return the probabilities of ``classes_``."""
         return softmax(self._logits(self._read_features(X)), axis=1)
 

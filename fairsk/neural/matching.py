@@ -17,6 +17,8 @@ from fairsk.metrics.theorems import group_noise_bounds
 from fairsk.neural.base import BaseNet, with_network_parameters
 from fairsk.neural.batches import Batch
 from fairsk.neural.loop import SoftCrossEntropy
+from fairsk.noise.spec import GroupNoiseLike
+from fairsk.typing import Column, ColumnNames, Columns, Features
 
 _PRIOR_ROWS = 2.0
 
@@ -86,15 +88,19 @@ class DistributionMatchingClassifier(BaseNet):
 
     batch_size: int = 1024
     weight: float = 1.0
-    group_noise: Any = None
-    sensitive_column: Any = None
+    group_noise: GroupNoiseLike = None
+    sensitive_column: ColumnNames | None = None
 
     _binary_only = True
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
     @all_or_nothing
     def fit(  # type: ignore[override]
-        self, X: Any, y: Any = None, sensitive_features: Any = None, sample_weight: Any = None
+        self,
+        X: Features,
+        y: Column | None = None,
+        sensitive_features: Columns | None = None,
+        sample_weight: Column | None = None,
     ) -> Self:
         """Train the network. The data is as for :class:`~fairsk.NoiseAwareFairClassifier`."""
         membership = read_membership(self.group_noise)

@@ -1,12 +1,12 @@
 """The network for distillation."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fairsk.fitting.base import all_or_nothing
 from fairsk.neural.base import BaseNet, with_network_parameters
-from fairsk.typing import Array
+from fairsk.typing import Array, Column, Columns, Features
 
 
 @with_network_parameters
@@ -43,7 +43,12 @@ class SoftLabelNet(BaseNet):
 
     @all_or_nothing
     def fit_soft_labels(
-        self, X: Any, targets: Any, *, classes: Any = None, sample_weight: Any = None
+        self,
+        X: Features,
+        targets: Columns,
+        *,
+        classes: Column | None = None,
+        sample_weight: Column | None = None,
     ) -> Self:
         """Train on probabilities in place of labels.
 
