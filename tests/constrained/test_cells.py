@@ -7,7 +7,8 @@ from scipy.special import expit, log_softmax, logit, softmax
 from training_rows import membership_of
 
 from fairsk import GroupNoise, corrupt_groups
-from fairsk.constrained.cells import calibrate
+from fairsk.constrained import cells as calibration
+from fairsk.constrained.cells import CellCalibration, calibrate
 from fairsk.constrained.models import Scores
 from fairsk.constrained.softmax import Softmax, fit_softmax
 
@@ -76,3 +77,69 @@ def test_scores_of_exactly_zero_stay_finite_and_short_of_certain():
     cells = calibrate(scores, membership_of(labels, groups)).apply(scores)
     assert cells.label.max(axis=0) == pytest.approx(0.9, abs=0.01)
     assert cells.group.max(axis=1) == pytest.approx(0.9, abs=0.01)
+
+
+def test_softmax_takes_rows_whose_scores_are_far_apart():
+    model = Softmax(np.ones(1), np.zeros(2), np.empty((2, 0)))
+    logs = np.log([[1.0], [3.0]]) + np.array([-1000, 0, 1000])
+    found = model.probabilities([logs], np.empty((0, 3)))
+    assert found[1] == pytest.approx([0.75] * 3)
+
+
+@pytest.mark.parametrize("n_rows", [0, 3000])
+def test_classes_that_are_rare_or_absent_converge_too(n_rows):
+    rng = np.random.default_rng(0)
+    shares = np.array([[1], [1e-1], [1e-2], [1e-3], [1e-4], [0]])
+    logs = log_softmax(rng.normal(size=(6, n_rows)), axis=0)
+    covariates = 2 * rng.normal(size=(1, n_rows))
+    targets = 300 * shares * softmax(2 * logs + rng.normal(size=(6, 1)) * covariates, axis=0)
+    found = fit_softmax([logs], covariates, targets)
+    # At the maximum, the pull of the rows on each parameter equals that of its prior.
+    pull = targets - found.probabilities([logs], covariates) * targets.sum(axis=0)
+    errors = np.sqrt(targets.sum(axis=1) + 1)
+    assert (np.abs(pull.sum(axis=1) - 0.01 * found.intercepts) < 0.2 * errors).all()
+    assert (np.abs(pull @ covariates[0] - 100 * found.slopes[:, 0]) < 0.4 * errors + 0.1).all()
+
+
+def test_flips_leave_a_model_but_its_probabilities_stay_between_a_floor_and_one():
+    flips = np.array([[[0.9, 0.1], [0.3, 0.7]]] * 2)
+    as_it_is = Softmax(np.ones(1), np.zeros(2), np.zeros((2, 1)))
+    # Without the flips, these are (0.5, 0.5) and (7 / 6, -1 / 6).
+    scores = Scores(np.full((2, 2), 0.5), [np.array([[0.6, 1], [0.4, 0]])])
+    found = CellCalibration(as_it_is, [as_it_is] * 2, None, flips).apply(scores)
+    assert found.group[0, 1] == pytest.approx([0.5, 0.01 / 1.01])
+
+
+def test_the_labels_odds_can_move_the_groups():
+    as_it_is = Softmax(np.ones(1), np.zeros(2), np.empty((2, 0)))
+    tilted = Softmax(np.ones(1), np.zeros(2), np.array([[0], [1.0]]))
+    scores = Scores(np.array([[0.2, 0.7], [0.8, 0.3]]), [np.full((2, 2), 0.5)])
+    found = CellCalibration(as_it_is, [tilted] * 2, None, None).apply(scores)
+    assert found.group[1] == pytest.approx(scores.label)
+
+
+def test_no_record_is_surer_than_the_flips_allow_however_sure_the_model():
+    rng = np.random.default_rng(0)
+    labels, groups = rng.integers(2, size=(2, 400))
+    scores = Scores(np.full((2, 400), 0.5), [np.eye(2)[groups].T] * 2)
+    cells = calibrate(scores, membership_of(labels, groups, group_noise=0.2)).apply(scores)
+    assert cells.group.max(axis=1) == pytest.approx(0.8, abs=1e-3)
+
+
+@pytest.mark.parametrize(("limit", "size"), [("_MOST_ROWS", 100), ("_MOST_VALUES", 200)])
+def test_a_large_fit_takes_one_sample_of_distinct_rows_that_count(monkeypatch, limit, size):
+    fitted = []
+    monkeypatch.setattr(calibration, limit, size)
+    monkeypatch.setattr(calibration, "fit_softmax", lambda logs, **_: fitted.append(logs[0][1]))
+    labels, groups = np.arange(400) >= 100, np.arange(400) % 2
+    chances = np.arange(1, 401) / 1000  # which tell the rows apart
+    scores = Scores(np.array([1 - chances, chances]), [np.array([1 - chances, chances])] * 2)
+    membership = membership_of(labels, groups, weights=1.0 * (np.arange(400) < 300))
+    calibrate(scores, membership)
+    calibrate(scores, membership)
+    negatives, positives, everyone, *again = np.rint(1000 * np.exp(fitted)) - 1
+    assert negatives.tolist() == list(range(100))
+    assert len(set(positives)) == len(set(everyone)) == 100
+    assert positives.min() >= 100
+    assert 250 < everyone.max() < 300
+    np.testing.assert_array_equal(again, [negatives, positives, everyone])

@@ -16,6 +16,8 @@ from fairsk.constrained.forms import (
 )
 from fairsk.metrics.definitions import METRICS, RATES
 from fairsk.noise.spec import read_noise
+from fairsk.solver.problem import Problem
+from fairsk.solver.program import Task, best_mixtures
 
 
 def as_population(recorded, *noise):
@@ -88,3 +90,45 @@ def test_the_standard_error_is_that_of_the_two_smallest_groups():
 def test_a_group_without_positives_has_no_true_positive_rate():
     assert groups_without(RATES["tpr"], (1,), POPULATION).tolist() == [False] * 3 + [True]
     assert not groups_without(RATES["fpr"], (1,), POPULATION).any()
+
+
+def test_posterior_rates_are_read_against_each_estimators_own_masses():
+    masses = np.array([[[30.0, 70], [60, 40]], [[90, 10], [20, 10]]])
+    noise = GroupNoise.from_posterior({0: 0.1, 1: 0.1})
+    unmixing = unmixing_matrices(read_noise(noise, None).scenarios((0, 1), (0, 1)), masses)
+    for estimator, unmix in enumerate(unmixing):
+        true = (unmix @ masses.ravel()).sum(axis=0)
+        assert true == pytest.approx(masses[:, estimator].sum(axis=0) @ [[0.9, 0.1], [0.1, 0.9]])
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+@pytest.mark.parametrize(("mass", "is_empty"), [(1e-8, True), (1e-4, False)])
+def test_a_group_is_empty_if_its_share_of_the_rows_is_only_rounding(mass, is_empty, scale):
+    recorded = SELECTED.astype(float)
+    recorded[1, 3, 1] = mass
+    population, table = as_population(scale * recorded)
+    assert groups_without(RATES["tpr"], (1,), population)[3] == is_empty
+    constraint = fairness_constraint(
+        METRICS["equal_opportunity"], population, compared=(1,), groups=np.ones(4, dtype=bool)
+    )
+    assert constraint.excess(table).item() == pytest.approx(0.4 if is_empty else 0.8)
+
+
+def test_a_class_that_only_one_group_has_leaves_the_others_constrained():
+    recorded = np.array([[[5, 5, 0], [0, 0, 0]], [[4, 6, 0], [9, 1, 0]], [[1, 0, 1], [1, 0, 1.0]]])
+    population, table = as_population(recorded)
+    constraint = fairness_constraint(
+        METRICS["equal_opportunity"], population, compared=(0, 1, 2), groups=np.ones(2, dtype=bool)
+    )
+    assert constraint.excess(table)[:, 0] == pytest.approx([0.5, 0])
+
+
+@pytest.mark.parametrize("name", ["demographic_parity", "disparate_impact_ratio"])
+def test_with_nobody_to_compare_the_solver_selects_freely(name):
+    constraint = constraint_of(name, groups=(1, 0, 0, 0))
+    assert (constraint.limit, *constraint.standard_errors) == (0, 0)
+    tables = np.concatenate([TABLE[..., ::-1, :], TABLE])
+    problem = Problem(objective_form(np.array([[0, 1.0], [0, 1]]), POPULATION), [constraint])
+    (solution,) = best_mixtures([Task(problem, tables)])
+    assert solution.shares.tolist() == [[1, 0]]
+    assert solution.value == pytest.approx(321 / 610)

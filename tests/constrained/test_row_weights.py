@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from training_rows import membership_of
 
 from fairsk import GroupProbabilities
@@ -58,10 +59,12 @@ def test_few_records_move_a_right_group_model_only_part_of_the_way():
     assert np.ptp(kept[LABELS[:400] == 1]) < 1e-6 < np.ptp(kept), "one share for each label"
 
 
+@pytest.mark.parametrize("digits", [1, 9], ids=["tied", "distinct"])
 @pytest.mark.parametrize("size", [0.0, 0.02, 0.5])
-def test_the_share_to_keep_by_its_definition(size):
+def test_the_share_to_keep_by_its_definition(size, digits):
     rng = np.random.default_rng(0)
     weights, predicted, score = rng.uniform(0.5, 2, 500), rng.random(500), rng.random(500)
+    score = score.round(digits)
     correction = size * (score - 0.5) + 0.1 * rng.normal(size=500)
     moves, variances, mass = [], [], weights @ predicted
     for probe in (score, predicted):
@@ -84,3 +87,28 @@ def test_each_estimator_of_probabilities_has_its_own_columns():
     linear = chances @ np.linalg.inv(chances.T @ chances) * chances.sum(axis=0)
     found = weigh_rows(membership, cells(np.full(N, 0.5))).unbiased
     np.testing.assert_allclose(found, np.hstack([chances, linear]), atol=1e-9)
+
+
+def test_the_weights_follow_the_modules_equations_with_sample_weights():
+    n = 600
+    labels, eta, second, known = LABELS[:n], ETA[:n], SECOND[:n], ~np.isnan(PARTLY[:n])
+    weights = np.where(known, 0.5, 1.5) * (1 + second)
+    weights /= weights.mean()
+    features = np.column_stack([labels, eta, labels * eta, second])
+    chance = LogisticRegression(C=0.3).fit(features, known, weights).predict_proba(features)[:, 1]
+    correction = known / chance.clip(0.1 * known.mean()) * (GROUPS[:n] - second)
+    kept = [
+        share_to_keep(
+            weights=weights[rows],
+            predicted=second[rows],
+            correction=correction[rows],
+            label_score=eta[rows],
+        )
+        for rows in (labels == 0, labels == 1)
+    ]
+    found = weigh_rows(
+        membership_of(labels, PARTLY[:n], weights=weights),
+        CellProbabilities(*(each[..., :n] for each in cells(SECOND))),
+    )
+    assert found.unbiased[:, 1] == pytest.approx(second + correction)
+    assert found.shrunk[:, 1] == pytest.approx(second + np.take(kept, labels) * correction)
