@@ -20,6 +20,7 @@ from fairsk.metrics import (
 from fairsk.model_selection.budget import best_within
 from fairsk.model_selection.scorer import NoisyGroupFairnessScorer
 from fairsk.model_selection.splitter import LabelGroupKFold
+from fairsk.noise.checked import CheckedRows
 from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
 from fairsk.noise.proxy import GroupProbabilities
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BudgetWarning",
+    "CheckedRows",
     "FairDistillClassifier",
     "FairnessReport",
     "GroupMasker",

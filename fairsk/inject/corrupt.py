@@ -164,6 +164,6 @@ def _flip(
 
 
 def _known_rates(spec: NoiseSpec) -> NoiseSpec:
-    if spec.proxy or spec.is_range:
+    if not spec.has_known_rates:
         raise TypeError("Injecting noise needs its rates: a float, a GroupNoise or a LabelNoise.")
     return spec

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fairsk.inputs.columns import (
     Coded,
     check_spellings,
@@ -18,16 +20,25 @@ MAX_CLASSES = 100  # more is most likely a count or a score, and tables grow wit
 
 
 class Labels(NamedTuple):
-    """Coded labels and predictions. `positive` is None when no class is singled out."""
+    """Coded labels and predictions. `positive` is None when no class is singled out.
+
+    If some labels are missing, their code is one past the last class.
+    """
 
     true: Array
     predicted: Array
     classes: tuple[Any, ...]
     positive: int | None
+    has_missing: bool = False
+
+    @property
+    def n_labels(self) -> int:
+        """The number of codes that the true labels may have."""
+        return len(self.classes) + self.has_missing
 
 
-def encode_label_column(column: Any, name: str) -> Coded:
-    """Code a column of class labels, none of which may be missing."""
+def encode_label_column(column: Any, name: str, *, allow_missing: bool = False) -> Coded:
+    """Code a column of class labels."""
     coded = factorize(column, name, MAX_CLASSES)
     if fractions := [value for value in coded.values if isinstance(value, float)]:
         raise ValueError(
@@ -36,7 +47,7 @@ def encode_label_column(column: Any, name: str) -> Coded:
         )
     if len(coded.values) > MAX_CLASSES:
         raise ValueError(f"{name} has more than the limit of {MAX_CLASSES} classes.")
-    if coded.codes.max() == len(coded.values):
+    if not allow_missing and _has_missing(coded):
         raise ValueError(f"{name} has missing labels (NaN, None or blank). Drop those rows.")
     return coded
 
@@ -47,18 +58,34 @@ def encode_labels(
     pos_label: Any,
     known: tuple[Any, ...],
     widen: Callable[[tuple[Any, ...]], tuple[Any, ...]],
+    checked: tuple[Any, ...] = (),
 ) -> Labels:
-    """Code two label columns alike. `known` and `widen` add classes that these rows lack."""
-    true = encode_label_column(y_true, "y_true")
+    """Code two label columns alike. `y_true` may be None, or partly missing.
+
+    `known` and `widen` add classes that these rows lack, and `checked` those of true labels.
+    """
     predicted = encode_label_column(y_pred, "y_pred")
+    if y_true is None:
+        true = Coded(np.zeros_like(predicted.codes), ())
+    else:
+        true = encode_label_column(y_true, "y_true", allow_missing=True)
     classes = true.values
-    if predicted.values != classes or known:
-        _check_same_coding(true.values, predicted.values, known)
+    if predicted.values != classes or known or checked:
+        if true.values:
+            _check_same_coding(true.values, predicted.values, known)
         classes = in_order({*true.values, *predicted.values, *known})
+        if checked:
+            _check_same_coding(classes, checked, (), names=("The data", "the checked column"))
+            classes = in_order({*classes, *checked})
         check_spellings(classes, "y_true, together with y_pred,")
     classes = at_least_two(widen(classes), pos_label)
-    positive = positive_class(classes, pos_label)
-    return Labels(recode(true, classes).codes, recode(predicted, classes).codes, classes, positive)
+    return Labels(
+        true=recode(true, classes).codes,
+        predicted=recode(predicted, classes).codes,
+        classes=classes,
+        positive=positive_class(classes, pos_label),
+        has_missing=_has_missing(true),
+    )
 
 
 def at_least_two(classes: tuple[Any, ...], pos_label: Any = None) -> tuple[Any, ...]:
@@ -99,8 +126,15 @@ def classes_to_compare(
     return (1,)
 
 
+def _has_missing(coded: Coded) -> bool:
+    return coded.codes.item(coded.codes.argmax()) == len(coded.values)  # quicker than max
+
+
 def _check_same_coding(
-    true: tuple[Any, ...], predicted: tuple[Any, ...], known: tuple[Any, ...]
+    true: tuple[Any, ...],
+    predicted: tuple[Any, ...],
+    known: tuple[Any, ...],
+    names: tuple[str, str] = ("y_true", "y_pred"),
 ) -> None:
     """Tell a class that the sample happens to lack from another coding of the labels."""
     expected = {*true, *known}
@@ -113,6 +147,6 @@ def _check_same_coding(
     disjoint = len(expected) > 2 and expected.isdisjoint(predicted)
     if (extra or known) and (mixed_types or not_binary or disjoint):
         raise ValueError(
-            f"y_true has the labels {show(true)} and y_pred has {show(predicted)}. Use one "
-            "coding for both; if y_pred holds scores, threshold them first."
+            f"{names[0]} has the labels {show(true)} and {names[1]} has {show(predicted)}. Use "
+            f"one coding for both; if {names[1]} holds scores, threshold them first."
         )

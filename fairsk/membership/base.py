@@ -1,15 +1,19 @@
 """What every kind of knowledge about groups must be able to do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fairsk.inputs.columns import Coded, check_rows, one_column, split_columns
+from fairsk.inputs.groups import count_cells
 from fairsk.inputs.labels import Labels, encode_labels
 from fairsk.inputs.values import read_weights
 from fairsk.membership.query import Query, Totals
 from fairsk.membership.rows import RowMembership
-from fairsk.membership.tables import Tally, TrueTable
+from fairsk.membership.support import unresolved
+from fairsk.membership.tables import Tally
+from fairsk.membership.true_tables import TrueTable
 from fairsk.noise.channel import NoiseScenario
 from fairsk.noise.spec import NoiseSpec
 from fairsk.typing import Array, Column, Columns, Name
@@ -18,7 +22,8 @@ from fairsk.typing import Array, Column, Columns, Name
 class Records(NamedTuple):
     """The columns to measure, of one length: users' rows, or the totals of a GROUP BY.
 
-    `squares` holds squared survey weights, and `repeats` the number of rows behind a total.
+    `names` are those of the `sensitive` columns, or None. Weights are counts of rows unless
+    `is_survey`. A total has its number of rows in `repeats`, and its squared weights in `squares`.
     `known_classes` are classes that exist even if these rows lack them. Only with `for_audit`
     does a tally get what intervals, bounds and reports need.
     """
@@ -26,16 +31,29 @@ class Records(NamedTuple):
     y_true: Any
     y_pred: Any
     sensitive: list[Any]
+    names: Sequence[Any] = ()
     pos_label: Name | None = None
     weights: Array | None = None
+    is_survey: bool = False
     squares: Array | None = None
     repeats: Array | None = None
     known_classes: tuple[Name, ...] = ()
     for_audit: bool = False
 
+    def squared_weights(self, rows: Array | slice = slice(None)) -> Array:
+        """Return the squares of survey weights."""
+        assert self.weights is not None
+        return self.weights[rows] ** 2 if self.squares is None else self.squares[rows]
+
+    def count_unlabelled(self, labels: Labels) -> int:
+        """Return the number of rows whose label is missing."""
+        if not labels.has_missing:
+            return 0
+        return int(count_cells(labels.true, labels.n_labels, self.repeats)[-1])
+
 
 def read_records(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     sensitive_features: Columns,
     *,
@@ -47,7 +65,8 @@ def read_records(
     """Check that users' columns go together. A `weight_kind` asks for an audit's detail."""
     if sensitive_features is None:
         raise ValueError("sensitive_features is None: a fairness metric needs each row's group.")
-    true, predicted = one_column(y_true, "y_true"), one_column(y_pred, "y_pred")
+    true = None if y_true is None else one_column(y_true, "y_true")
+    predicted = one_column(y_pred, "y_pred")
     columns = split_columns(sensitive_features, "sensitive_features")
     if not columns:
         raise ValueError("sensitive_features has no columns.")
@@ -65,12 +84,19 @@ def read_records(
         y_true=true,
         y_pred=predicted,
         sensitive=columns,
+        names=_names(sensitive_features, columns),
         pos_label=pos_label,
         weights=weights,
-        squares=weights**2 if weights is not None and weight_kind == "survey" else None,
+        is_survey=weights is not None and weight_kind != "counts",
         known_classes=known_classes,
         for_audit=weight_kind is not None,
     )
+
+
+def _names(sensitive_features: Columns, columns: list[Any]) -> list[Any]:
+    if isinstance(sensitive_features, dict):
+        return list(sensitive_features)
+    return [getattr(column, "name", None) for column in columns]
 
 
 @dataclass(frozen=True)
@@ -106,6 +132,26 @@ class Membership(ABC):
     def assumptions(self, tally: Tally) -> list[str]:
         """Return what is taken on trust about the groups and labels, in plain words."""
 
+    def doubts(self, tally: Tally) -> list[str]:
+        """Return any reasons of this kind's own not to trust the figures."""
+        return []
+
+    def identified(self, tally: Tally) -> tuple[Array, Array]:
+        """Return the table that bounds start from, and the weight that may be in any group."""
+        return tally.recorded, tally.unknown
+
+    def unresolved_groups(
+        self, y: Any, columns: list[Any], weights: Array | None, *, by_label: bool = False
+    ) -> tuple[Name, ...]:
+        """Return the groups of these rows that the proxy or the noise model cannot resolve.
+
+        With `by_label`, as error rates need, their rows of each label must be told apart too.
+        """
+        names, is_survey = _names(columns, columns), weights is not None
+        tally = self.tally(Records(y, y, columns, names, weights=weights, is_survey=is_survey))
+        found = unresolved(self.true_tables(tally), by_label=by_label)
+        return tuple(group for group, is_found in zip(tally.groups, found) if is_found)
+
     def can_vary_flips(self, noun: str) -> bool:
         """Whether other flip rates of the ``"group"`` or the ``"label"`` would mean anything."""
         return True
@@ -116,7 +162,7 @@ class Membership(ABC):
         """Return each estimator's table in each scenario, by default those of the noise."""
         scenarios = scenarios or self.noise.scenarios(tally.classes, tally.groups)
         return [
-            TrueTable(estimator, table, scenario)
+            TrueTable(estimator, table, scenario, n_classes=len(tally.classes))
             for estimator, table in tally.tables.items()
             for scenario in scenarios
         ]

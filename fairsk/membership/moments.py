@@ -43,7 +43,7 @@ def moment_cells(
 ) -> tuple[Array, tuple[int, ...]]:
     """Return each row's (stratum, label, prediction) cell, and the shape of the moments."""
     strata = strata or Coded(np.zeros_like(labels.true), ())
-    shape = len(strata.values) + 1, len(labels.classes), len(labels.classes)
+    shape = len(strata.values) + 1, labels.n_labels, len(labels.classes)
     if math.prod(shape) * n_groups**2 > _MOST_MOMENTS:
         raise ValueError(
             f"strata x (classes x groups) squared is past the limit of {_MOST_MOMENTS:,} for "
@@ -84,12 +84,13 @@ def row_moments(
 
     stratum_sizes = (sizes.reshape(shape[:3]) - lost(None)).sum(axis=(1, 2))
     moments = Moments(products(weights), stratum_sizes, lost(weights).sum(axis=0).astype(float))
+    if squares is not None:
+        moments = moments._replace(squares=products(squares))
     if not detail:
         return moments
     weighted = chances if weights is None else chances * weights[:, None]
     likeliest, mixing = by_likeliest(labels, chances.argmax(axis=1), weighted)
     return moments._replace(
-        squares=None if squares is None else products(squares),
         n_rows=chances.sum(axis=0),
         n_unknown=int((~known).sum()),
         likeliest=likeliest,
@@ -99,7 +100,7 @@ def row_moments(
 
 def by_likeliest(labels: Labels, likeliest: Array, weighted: Array) -> tuple[Array, Array]:
     """Sum weighted probabilities by the likeliest group, as `Moments` holds them."""
-    shape = len(labels.classes), len(labels.classes), weighted.shape[1]
+    shape = labels.n_labels, len(labels.classes), weighted.shape[1]
     cells = cell_index((labels.true, labels.predicted, likeliest), shape).astype(np.intp)
     sums = np.array([np.bincount(cells, column, math.prod(shape)) for column in weighted.T])
     sums = sums.reshape(-1, *shape)

@@ -12,8 +12,6 @@ rows. So the moments B'B of each cell are all that must be gathered.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from fairsk.inputs.columns import Coded
 from fairsk.inputs.labels import Labels
 from fairsk.inputs.probabilities import membership_names, read_memberships
@@ -41,10 +39,9 @@ class ProbabilityMembership(Membership):
     def tally(self, records: Records) -> Tally:
         labels = self._labels(records)
         members = read_memberships(records.sensitive, self.proxy.groups, self.proxy.strata)
-        moments = row_moments(
-            labels, members, records.weights, records.squares, detail=records.for_audit
-        )
-        return self._tally_moments(labels, members.values, moments)
+        squares = records.squared_weights() if records.is_survey else None
+        moments = row_moments(labels, members, records.weights, squares, detail=records.for_audit)
+        return self._tally_moments(labels, members.values, moments, records)
 
     def extend_query(self, query: Query, columns: list[Any]) -> None:
         if self.proxy.strata is not None:
@@ -54,7 +51,9 @@ class ProbabilityMembership(Membership):
     def tally_totals(self, records: Records, totals: Totals, columns: list[Any]) -> Tally:
         labels = self._labels(records)
         groups = membership_names(self._probability_columns(columns), self.proxy.groups)
-        return self._tally_moments(labels, groups, totalled_moments(totals, labels, len(groups)))
+        return self._tally_moments(
+            labels, groups, totalled_moments(totals, labels, len(groups)), records
+        )
 
     def rows(
         self, labels: Coded, columns: list[Any], weights: Array | None, seed: int
@@ -79,7 +78,9 @@ class ProbabilityMembership(Membership):
     def _probability_columns(self, columns: list[Any]) -> list[Any]:
         return [name for name in columns if name != self.proxy.strata]
 
-    def _tally_moments(self, labels: Labels, groups: tuple[Name, ...], moments: Moments) -> Tally:
+    def _tally_moments(
+        self, labels: Labels, groups: tuple[Name, ...], moments: Moments, records: Records
+    ) -> Tally:
         """Apply each estimator within the proxy's strata, and pool those."""
         first = moments.products.sum(axis=-1)  # rows of probabilities sum to 1
         second = moments.products if moments.squares is None else moments.squares
@@ -88,10 +89,7 @@ class ProbabilityMembership(Membership):
         for method in self.proxy._methods:
             unmix = unmixing(method, gram, moments.stratum_sizes)[:, None, None]
             sums = (first[..., None, :] @ unmix)[..., 0, :].sum(axis=0, keepdims=True)
-            covariances = None
-            if moments.mixing is not None:
-                covariances = np.swapaxes(unmix, -1, -2) @ second @ unmix
-                covariances = covariances.sum(axis=0, keepdims=True)
+            covariances = (unmix.swapaxes(-1, -2) @ second @ unmix).sum(axis=0, keepdims=True)
             tables[method] = Table(sums, covariances=covariances)
         recorded = first.sum(axis=0) if moments.likeliest is None else moments.likeliest
         return Tally(
@@ -103,5 +101,6 @@ class ProbabilityMembership(Membership):
             unknown=moments.unknown[None],
             n_rows=moments.n_rows,
             n_unknown=moments.n_unknown,
+            n_unlabelled=records.count_unlabelled(labels),
             mixing=moments.mixing,
         )

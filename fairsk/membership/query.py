@@ -1,5 +1,7 @@
 """One GROUP BY, which a membership fills in and the frame's own engine runs."""
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -21,15 +23,15 @@ class Query:
         self.sums: dict[str, nw.Expr] = {}
         self.extremes: dict[str, nw.Expr] = {}
         self._lazy = nw.from_native(frame).lazy()
-        self._names = self._lazy.collect_schema().names()
+        self._schema = self._lazy.collect_schema()
         self._checks: dict[str, Callable[[Any], object]] = {}
         self._stages: list[dict[str, nw.Expr]] = []
 
     def column(self, name: object) -> nw.Expr:
         """Return a column that the user named."""
-        if not isinstance(name, str) or name not in self._names:
+        if not isinstance(name, str) or name not in self._schema:
             raise ValueError(
-                f"{name!r:.60} is not the name of one of the columns {show(self._names)}."
+                f"{name!r:.60} is not the name of one of the columns {show(self._schema)}."
             )
         return nw.col(name)
 
@@ -41,6 +43,20 @@ class Query:
         """Add a column as a key. `check` sees its first rows, to refuse scores or IDs early."""
         self.keys[key] = self.column(column)
         self._checks[key] = check
+
+    def group_by_where(self, key: str, value: nw.Expr, condition: nw.Expr) -> None:
+        """Add a key that is null unless the condition holds."""
+        self.keys[key] = nw.when(condition).then(value)
+
+    def all_known(self, names: list[Any]) -> nw.Expr:
+        """Return whether none of these columns is null, NaN or empty text."""
+        known = []
+        for name in names:
+            column, dtype = self.column(name), self._schema[name]
+            column = column.fill_nan(None) if dtype.is_float() else column
+            known.append(column.fill_null("") != "" if dtype == nw.String else ~column.is_null())
+        (staged,) = self.stage("known", [functools.reduce(operator.and_, known)])
+        return staged
 
     def weigh(self, column: str, *, squared: bool) -> None:
         """Sum a column of weights, and perhaps their squares."""

@@ -1,6 +1,7 @@
 """From users' noise arguments to the kind of membership that they describe."""
 
 from fairsk.membership.base import Membership
+from fairsk.membership.checked import CheckedMembership
 from fairsk.membership.probabilities import ProbabilityMembership
 from fairsk.membership.recorded import RecordedMembership
 from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike, read_noise
@@ -15,6 +16,8 @@ def read_membership(
     if group_noise is None and label_noise is None:
         return _AS_RECORDED
     noise = read_noise(group_noise, label_noise)
+    if noise.is_checked:
+        return CheckedMembership(noise)
     if noise.proxy is not None:
         return ProbabilityMembership(noise, noise.proxy)
     return RecordedMembership(noise)

@@ -20,14 +20,16 @@ class RecordedMembership(Membership):
         labels = self._labels(records)
         groups = self.noise.encode_groups(records.sensitive)
         # The last group is the unknown one.
-        shape = len(labels.classes), len(labels.classes), len(groups.values) + 1
+        shape = labels.n_labels, len(labels.classes), len(groups.values) + 1
         cells = cell_index((labels.true, labels.predicted, groups.codes), shape)
 
         def add_up(values: Array | None) -> Array:
             return count_cells(cells, math.prod(shape), values).reshape(1, *shape)
 
         sums = add_up(records.repeats if records.weights is None else records.weights)
-        squares = None if records.squares is None else add_up(records.squares)[..., :-1]
+        squares = None
+        if records.is_survey and (records.for_audit or self.noise.group or self.noise.label):
+            squares = add_up(records.squared_weights())[..., :-1]
         known = sums[..., :-1]
         tally = Tally(
             classes=labels.classes,
@@ -41,7 +43,11 @@ class RecordedMembership(Membership):
             return tally
         rows = sums if records.weights is None else add_up(records.repeats)
         n_rows = rows.sum(axis=(0, 1, 2))
-        return tally._replace(n_rows=n_rows[:-1], n_unknown=int(n_rows[-1]))
+        return tally._replace(
+            n_rows=n_rows[:-1],
+            n_unknown=int(n_rows[-1]),
+            n_unlabelled=records.count_unlabelled(labels),
+        )
 
     def extend_query(self, query: Query, columns: list[Any]) -> None:
         for position, name in enumerate(columns):

@@ -2,22 +2,21 @@
 
 Every table has the axes [stratum, label, outcome, group]. A stratum is a set of rows that are
 compared with each other, and an outcome is a predicted class or a bin of scores. By default
-there is one stratum, and the outcomes are the classes.
+there is one stratum, and the outcomes are the classes. If some rows have no label, they take one
+more position on the label axis, after the classes.
 
     rows --(membership)--> Tally of Tables --(noise scenario)--> TrueTable --> rates
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fairsk.noise.channel import NoiseScenario
 from fairsk.typing import Array, Name
 
 # Jeffreys' prior, in rows for each cell. It keeps an empty cell from looking certain.
 _PRIOR_ROWS = 0.5
-# Uncertain rates need a matrix for each draw. This many numbers of them are 32 MB.
-_CHUNK_NUMBERS = 4_000_000
 
 
 class Outcomes(NamedTuple):
@@ -32,18 +31,60 @@ class Table(NamedTuple):
 
     If each row counts in one group, `squares` sums the squared survey weights; without it, the
     sums are numbers of rows. If rows count in several, `covariances[..., group, group]` sums
-    the products of each row's weights.
+    the products of each row's weights. Where only some rows were checked, `checking[stratum,
+    outcome, cell, cell]` is the covariance that this adds to the (label, group) cells.
     """
 
     sums: Array
     squares: Array | None = None
     covariances: Array | None = None
+    checking: Array | None = None
+
+    def variances(self) -> Array:
+        """Return the variance of each sum over samples of rows, leaving any checks aside."""
+        if self.covariances is not None:
+            return self.covariances.diagonal(axis1=-2, axis2=-1)
+        return self.sums if self.squares is None else self.squares
+
+    def row_weights(self) -> Array:
+        """Return the weight[group] of a typical row: the sum of squares over the sum."""
+        if self.covariances is not None:
+            typical = _ratio(self.covariances.sum(), self.sums.sum(), otherwise=1.0)
+            return np.full(self.sums.shape[-1], typical)
+        squares, sums = self.variances().sum(axis=(0, 1, 2)), self.sums.sum(axis=(0, 1, 2))
+        return _ratio(squares, sums, otherwise=1.0)
+
+    def effective_rows(self) -> float:
+        """Return the number of equally weighted rows that would tell as much."""
+        return float(self.sums.sum(axis=(0, 1, 2)) @ (1 / self.row_weights()))
+
+    def first_labels(self, n_labels: int) -> "Table":
+        """Return the table of only the first positions on the label axis."""
+        n_cells = n_labels * self.sums.shape[-1]
+        return Table(
+            sums=self.sums[:, :n_labels],
+            squares=None if self.squares is None else self.squares[:, :n_labels],
+            covariances=None if self.covariances is None else self.covariances[:, :n_labels],
+            checking=None if self.checking is None else self.checking[..., :n_cells, :n_cells],
+        )
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         """Return `size` tables that other samples might have given, along a new first axis."""
         if self.covariances is not None:
             return self._normal_draws(self.covariances, rng, size)
-        return self._gamma_draws(rng, size)
+        if self.checking is None:
+            return self._gamma_draws(rng, size)
+        # A regression on probabilities can leave a cell a little below zero.
+        counted = self._replace(sums=self.sums.clip(0))._gamma_draws(rng, size)
+        return counted + self.sums.clip(max=0) + self._checking_errors(self.checking, rng, size)
+
+    def _checking_errors(self, checking: Array, rng: np.random.Generator, size: int) -> Array:
+        n_strata, n_labels, n_outcomes, n_groups = self.sums.shape
+        variances, directions = np.linalg.eigh(checking)  # singular, as checks only move weight
+        root = (directions * np.sqrt(variances.clip(0))[..., None, :]) @ directions.swapaxes(-1, -2)
+        errors = rng.normal(size=(n_strata, n_outcomes, size, n_labels * n_groups)) @ root
+        errors = errors.reshape(n_strata, n_outcomes, size, n_labels, n_groups)
+        return errors.transpose(2, 0, 3, 1, 4)
 
     def _normal_draws(self, covariances: Array, rng: np.random.Generator, size: int) -> Array:
         row_weight = covariances.sum() / self.sums.sum()
@@ -65,13 +106,26 @@ class Table(NamedTuple):
         return rows * (row_weight * (group_sums > 0))
 
 
+class Checks(NamedTuple):
+    """The number of checked `rows` in each true group and, last, in none.
+
+    `guessed` is the part of the table that comes from recorded cells without a checked row.
+    `p_value` tests that recording errors ignore the decision.
+    """
+
+    rows: Array
+    guessed: Array
+    p_value: float = math.nan
+
+
 class Tally(NamedTuple):
     """A membership's summary of the rows: each estimator's `Table`, and what the axes mean.
 
     `recorded` takes the columns at face value, with probabilities by the likeliest group, and
-    `unknown[stratum, label, outcome]` is the weight of the rows without a group. The last three
-    fields serve audits: the numbers of rows in each group and in none, and, with probabilities,
-    `mixing[b, a]`, the expected weight of true group a among the rows whose likeliest is b.
+    `unknown[stratum, label, outcome]` is the weight of the rows without a group. The fields from
+    `n_rows` on serve audits: the numbers of rows in each group, in none and without a label; and,
+    with probabilities, `mixing[b, a]`, the expected weight of true group a among the rows whose
+    likeliest is b.
     """
 
     classes: tuple[Name, ...]
@@ -81,47 +135,11 @@ class Tally(NamedTuple):
     recorded: Array
     unknown: Array
     outcomes: Outcomes | None = None
+    checks: Checks | None = None
     n_rows: Array | None = None
     n_unknown: int = 0
+    n_unlabelled: int = 0
     mixing: Array | None = None
-
-
-class TrueTable(NamedTuple):
-    """One reading of the data: an estimator's table, and the noise to take out of it.
-
-    Unless `by_label`, results are summed over labels, to an axis of length one. Cells may be
-    negative, and must stay so until rates are formed, or the rates would be biased.
-    """
-
-    estimator: str
-    table: Table
-    scenario: NoiseScenario
-
-    def estimate(self, *, by_label: bool) -> Array:
-        """Return the estimate of the true table."""
-        return _correct(self.table.sums, self.scenario, by_label)
-
-    def draws(self, rng: np.random.Generator, size: int, *, by_label: bool) -> Array:
-        """Return `size` estimates, from other samples of the rows and of any audited rates."""
-        observed = self.table.draw(rng, size)
-        step = size
-        if any(rates.posterior or rates.evidence is not None for rates in self.scenario.parts):
-            step = max(1, _CHUNK_NUMBERS // self.table.sums[0, 0].size ** 2)
-        chunks = [observed[start : start + step] for start in range(0, size, step)]
-        return np.concatenate(
-            [_correct(chunk, self.scenario.draw(rng, len(chunk)), by_label) for chunk in chunks]
-        )
-
-
-def _correct(sums: Array, scenario: NoiseScenario, by_label: bool) -> Array:
-    """Take the noise out of sums[..., stratum, label, outcome, group]."""
-    if scenario.is_clean:
-        return sums if by_label else np.add.reduce(sums, axis=-3, keepdims=True)
-    *draws, n_strata, n_labels, n_outcomes, n_groups = sums.shape
-    # Flips depend on neither the stratum nor the outcome, so the two can share an axis.
-    flat = sums.swapaxes(-4, -3).reshape(*draws, n_labels, n_strata * n_outcomes, n_groups)
-    true = scenario.correct(flat, by_label=by_label)
-    return true.reshape(*draws, -1, n_strata, n_outcomes, n_groups).swapaxes(-4, -3)
 
 
 def _ratio(numerator: Array, denominator: Array, *, otherwise: Array | float) -> Array:

@@ -12,14 +12,14 @@ from fairsk.exceptions import NoiseModelWarning
 from fairsk.inputs.columns import plain, show
 from fairsk.inputs.labels import classes_to_compare
 from fairsk.membership.base import Membership
+from fairsk.membership.support import Support, judge
 from fairsk.membership.tables import Outcomes, Table, Tally
 from fairsk.metrics.comparisons import Comparison
 from fairsk.metrics.definitions import RATES, Metric, Rate, divide
 from fairsk.noise.channel import Channel, NoiseScenario
 from fairsk.typing import Array, Name
 
-# Inverting flips leaves errors of this share of the total in cells that are truly empty.
-_ROUNDING = 1e-13
+_NO_GROUPS = np.array([], dtype=int)
 
 
 class Estimates:
@@ -27,18 +27,26 @@ class Estimates:
 
     Methods that take `between` compare only the groups it names. With a `reference`, each
     group is compared with that one; without, the worst pair counts.
+
+    With `withhold`, a group that the data cannot resolve is compared only if it is named, and
+    a metric is NaN if the data contradict the noise model.
     """
 
     def __init__(
-        self, tally: Tally, membership: Membership, scenarios: list[NoiseScenario] | None = None
+        self,
+        tally: Tally,
+        membership: Membership,
+        scenarios: list[NoiseScenario] | None = None,
+        *,
+        withhold: bool = True,
     ) -> None:
-        self.tally, self.membership = tally, membership
+        self.tally, self.membership, self.withhold = tally, membership, withhold
         self.true_tables = membership.true_tables(tally, scenarios)
         first = self.true_tables[0]
         self.is_corrected = first.estimator != "recorded" or not first.scenario.is_clean
         # A group that only the noise model names shapes the matrix, but is not compared.
         self.present = np.add.reduce(first.table.sums, axis=(0, 1, 2)).nonzero()[0]
-        self._corrected: dict[bool, list[Array]] = {}
+        self._support: dict[bool, Support] = {}
 
     @classmethod
     def from_sums(
@@ -55,7 +63,7 @@ class Estimates:
 
         `tables` has each estimator's sums[stratum, label, decision, group], from which the
         membership's flips are yet to be taken out. `Intervals` of the result need each table's
-        `squares` or `covariances`, unless the sums are numbers of rows.
+        `squares` or `covariances`, unless the sums are numbers of rows. Nothing is withheld.
 
         Examples
         --------
@@ -77,20 +85,24 @@ class Estimates:
             unknown=np.zeros(sums.shape[:-1]),
             outcomes=outcomes,
         )
-        return cls(tally, membership)
+        return cls(tally, membership, withhold=False)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether any row has a label."""
+        return bool(self.true_tables[0].labelled().table.sums.any())
 
     def corrected(self, by_label: bool) -> list[Array]:
         """Return the estimate of each true table, unclipped."""
-        if by_label not in self._corrected:
-            tables = []
-            for true_table in self.true_tables:
-                true = true_table.estimate(by_label=by_label)
-                if self.is_corrected:
-                    rounding = _ROUNDING * true_table.table.sums.sum()
-                    true = np.where(np.abs(true) < rounding, 0, true)
-                tables.append(true)
-            self._corrected[by_label] = tables
-        return self._corrected[by_label]
+        return [true_table.estimate(by_label=by_label) for true_table in self.true_tables]
+
+    def support(self, by_label: bool) -> Support:
+        """Return what the data can support of the rates that need labels, or of the others."""
+        if not (self.withhold and self.true_tables[0].inverts_noise):
+            return Support(self.present, _NO_GROUPS, _NO_GROUPS)
+        if by_label not in self._support:
+            self._support[by_label] = judge(self.true_tables, self.present, by_label=by_label)
+        return self._support[by_label]
 
     def compared(self, metric: Metric) -> tuple[int, ...]:
         """Return the classes that the metric sets against the rest."""
@@ -98,28 +110,45 @@ class Estimates:
         return classes_to_compare(self.tally.classes, self.tally.positive, needed_by=needed_by)
 
     def comparison(
-        self, between: Iterable[Name] | None = None, reference: Name | None = None
+        self, metric: Metric, between: Iterable[Name] | None = None, reference: Name | None = None
     ) -> Comparison:
-        """Return the comparison of the groups named, or of all that have rows."""
-        groups = self.present if between is None else self._positions(between)
+        """Return the comparison of the groups named, or of all that the data resolve."""
+        groups = (
+            self.support(metric.by_label).resolved if between is None else self._positions(between)
+        )
         if reference is None:
             return Comparison(groups)
-        names = [self.tally.groups[position] for position in groups]
-        if plain(reference) not in names:
-            raise ValueError(f"reference_group={reference!r} is not one of {show(names)}.")
-        return Comparison(groups, names.index(plain(reference)))
+        position = self.reference_position(reference, self.present if between is None else groups)
+        if position not in groups:
+            return Comparison(_NO_GROUPS)
+        return Comparison(groups, groups.tolist().index(position))
+
+    def reference_position(self, reference: Name, among: Array) -> int:
+        """Return the position of the reference group, which must be one of those `among`."""
+        positions = {self.tally.groups[position]: int(position) for position in among}
+        if plain(reference) not in positions:
+            raise ValueError(f"reference_group={reference!r} is not one of {show(positions)}.")
+        return positions[plain(reference)]
 
     def rate(self, rate: Rate, table: Array, compared: tuple[int, ...]) -> Array:
         """Return a true table's rate[stratum, class, group], with negative cells set to zero.
 
-        It is NaN for a group that has no rows to count.
+        It is NaN for a group that has no rows to count, or lacks the labels that it needs.
         """
         n_classes, outcomes = len(self.tally.classes), self.tally.outcomes
         hits, total = rate.parts(table, compared, n_classes, outcomes)
-        if self.is_corrected and table.min() < 0:
+        if self.is_corrected and table.item(table.argmin()) < 0:
             hits, clipped = rate.parts(np.maximum(table, 0), compared, n_classes, outcomes)
             total = np.where(total > 0, clipped, 0)
+        if self.true_tables[0].has_unlabelled:
+            total = np.where(self.lacks_labels(rate, compared), 0, total)
         return divide(hits, total)
+
+    def lacks_labels(self, rate: Rate, compared: tuple[int, ...]) -> Array:
+        """Return whether a rate[stratum, class, group] needs labels where no row has one."""
+        forms = rate.forms(len(self.tally.classes), compared, self.tally.outcomes)
+        needs_labels = (forms != forms[:, :, :1]).any(axis=(0, 2))  # [class, outcome]
+        return needs_labels @ np.any([table.unobserved() for table in self.true_tables], axis=0)
 
     def value(
         self,
@@ -129,37 +158,61 @@ class Estimates:
         reference: Name | None = None,
         warn: bool = False,
     ) -> float:
-        """Return the metric. With `warn`, say why it is NaN or rests on clipped cells."""
-        compared, comparison = self.compared(metric), self.comparison(between, reference)
-        groups = comparison.groups
+        """Return the metric. With `warn`, say why it is NaN or is not to be trusted."""
+        compared, comparison = self.compared(metric), self.comparison(metric, between, reference)
+        groups, support = comparison.groups, self.support(metric.by_label)
+        if warn and self.is_corrected:
+            self._warn_of_doubts(support, metric)
+        if len(support.contradicted):
+            return np.nan
         if not comparison.is_possible(metric):
             if warn:
-                _warn_undefined(metric, f"the only groups with rows are {self.names(groups)}")
+                kind = "that can be resolved" if len(support.unresolved) else "with rows"
+                _warn_undefined(metric, f"the only groups {kind} are {self.names(groups)}")
             return np.nan
         values = []
         for table in self.corrected(metric.by_label):
-            if between is not None or len(groups) < table.shape[-1]:
-                table = table[..., groups]
             rates = [self.rate(rate, table, compared) for rate in metric.rates]
+            if between is not None or len(groups) < table.shape[-1]:
+                table, rates = table[..., groups], [rate[..., groups] for rate in rates]
             values.append(comparison.value(metric, rates))
             if warn and math.isnan(values[-1]):
-                _warn_undefined(metric, self._why_undefined(metric, rates, groups))
-            elif warn and self.is_corrected and table.min() < 0:
+                _warn_undefined(metric, self.why_undefined(metric, groups))
+            elif warn and self.is_corrected and table.item(table.argmin()) < 0:
                 _warn_clipped(self.names(groups[(table < 0).any(axis=(0, 1, 2))]))
         return values[0] if len(values) == 1 else metric.least_fair(values)
+
+    def _why_labels_lack(self, groups: Array) -> str:
+        """Say which rows of these groups have no label."""
+        unobserved = np.any([table.unobserved() for table in self.true_tables], axis=(0, 1))
+        unobserved = unobserved[:, groups]
+        if not self.has_labels:
+            return "no outcomes (y_true) were given"
+        outcomes, classes = self.tally.outcomes, self.tally.classes
+        predictions = (
+            np.arange(len(classes)) if outcomes is None else np.array(outcomes.predictions)
+        )
+        decisions = show(classes[k] for k in np.unique(predictions[unobserved.any(axis=1)]))
+        names = self.names(groups[unobserved.any(axis=0)])
+        return f"in the groups {names}, no row with the decision {decisions} has an outcome"
 
     def accuracy(self) -> float:
         """Return the accuracy over all rows, known group or not, corrected for label noise."""
         values = []
-        for _, table, scenario in self.true_tables:
-            known, unknown = table.sums.sum(axis=0), self.tally.unknown.sum(axis=0)[..., None]
-            if scenario.label is not None:
-                channel = scenario.channel(known.sum(axis=1))
+        n_classes, outcomes = len(self.tally.classes), self.tally.outcomes
+        for true_table in self.true_tables:
+            known, unknown = true_table.table.sums.sum(axis=0), self.tally.unknown.sum(axis=0)
+            decided = known.sum(axis=(0, 2)) + unknown.sum(axis=0)
+            known, unknown = known[:n_classes], unknown[:n_classes, :, None]
+            if true_table.scenario.label is not None:
+                channel = true_table.scenario.channel(known.sum(axis=1))
                 known = channel.invert(known)
                 average = channel.average_label_rates(known.sum(axis=1))
                 unknown = Channel(label=average[None]).invert(unknown)
             everyone = known.sum(axis=-1, keepdims=True) + unknown
-            n_classes, outcomes = len(self.tally.classes), self.tally.outcomes
+            if true_table.has_unlabelled:  # which are like the labelled rows of their outcome
+                scale = divide(decided, everyone.sum(axis=(0, 2)))
+                everyone = everyone * np.where(decided > 0, scale, 0)[:, None]
             right, total = RATES["accuracy"].parts(everyone, (0,), n_classes, outcomes)
             values.append(right.item() / total.item())
         return float(np.clip(min(values), 0, 1))
@@ -177,9 +230,32 @@ class Estimates:
             )
         return np.array([positions[name] for name in wanted])
 
-    def _why_undefined(self, metric: Metric, rates: list[Array], groups: Array) -> str:
-        for rate, values in zip(metric.rates, rates):
-            empty = np.isnan(values).all(axis=0).any(axis=0)
+    def _warn_of_doubts(self, support: Support, metric: Metric) -> None:
+        doubts = self.membership.doubts(self.tally)
+        if len(support.contradicted):
+            doubts.append(
+                f"The {metric.title.lower()} is set to NaN, as the data contradict the noise "
+                f"model: it gives negative counts in {self.names(support.contradicted)}. "
+                "The rates are wrong, or the errors depend on the predictions. See the bounds of "
+                "an audit, or use CheckedRows."
+            )
+        elif len(support.unresolved):
+            doubts.append(
+                f"The {metric.title.lower()} leaves out {self.names(support.unresolved)}, which "
+                "are unresolved with this much noise. An audit gives their intervals."
+            )
+        for doubt in doubts:
+            warnings.warn(doubt, NoiseModelWarning, stacklevel=5)
+
+    def why_undefined(self, metric: Metric, groups: Array | None = None) -> str:
+        """Say why the metric is NaN among the groups at these positions."""
+        groups = self.comparison(metric).groups if groups is None else groups
+        compared, tables = self.compared(metric), self.corrected(metric.by_label)
+        if any(self.lacks_labels(rate, compared)[..., groups].any() for rate in metric.rates):
+            return self._why_labels_lack(groups)
+        for rate in metric.rates:
+            values = np.array([self.rate(rate, table, compared) for table in tables])
+            empty = np.isnan(values[..., groups]).all(axis=1).any(axis=(0, 1))
             if empty.any():
                 is_clean = self.true_tables[0].scenario.is_clean
                 after = "" if is_clean else " once the noise is taken out"

@@ -13,17 +13,22 @@ from fairsk.typing import Column, Columns, Name
 
 Documented = TypeVar("Documented", bound=Callable[..., Any])
 
-_PARAMETERS = """y_true : array-like of shape (n,)
-        The recorded labels.
+_PARAMETERS = """y_true : array-like of shape (n,) or None
+        The recorded labels. Selection rates need none. Other rates take missing ones to be
+        missing at random given the decision and the group, and are NaN where a group has
+        none for a decision that they need.
     y_pred : array-like of shape (n,)
-        Predicted labels, not scores. A correction assumes that the model that made
-        them did not use the noisy column.
+        Predicted labels, not scores. Unless rows were checked, a correction assumes that
+        the model that made them did not use the noisy column.
     sensitive_features : array-like of shape (n,) or (n, n_columns)
         The recorded groups; several columns mean their intersection. Rows with None,
-        NaN or a blank are left out, as missing at random.
-    group_noise : float, GroupNoise, NoiseRange, GroupProbabilities or list, default=None
-        How true groups became the recorded ones; one model for each column.
-    label_noise : float, LabelNoise or NoiseRange, default=None
+        NaN or a blank are left out, as missing at random, unless groups were checked.
+    group_noise : float, noise model or list, default=None
+        How true groups became the recorded ones: a rate, :class:`CheckedRows`,
+        :class:`GroupNoise`, :class:`NoiseRange` or :class:`GroupProbabilities`. A list has a
+        model for each column. Groups that the noise leaves unresolved are left out, with a
+        warning, and a model that the data contradict gives NaN.
+    label_noise : float, LabelNoise, NoiseRange or CheckedRows, default=None
         How true labels became the recorded ones.
     pos_label : label, default=None
         The positive class: 1 for {0, 1}, {-1, 1} and booleans. With more than two
@@ -40,7 +45,7 @@ def with_metric_parameters(function: Documented) -> Documented:
 
 def _measure(
     name: str,
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     sensitive_features: Columns,
     group_noise: GroupNoiseLike,
@@ -57,7 +62,7 @@ def _measure(
 
 @with_metric_parameters
 def demographic_parity_gap(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     *,
     sensitive_features: Columns,
@@ -96,7 +101,7 @@ def demographic_parity_gap(
 
 @with_metric_parameters
 def equal_opportunity_gap(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     *,
     sensitive_features: Columns,
@@ -128,7 +133,7 @@ def equal_opportunity_gap(
 
 @with_metric_parameters
 def equalized_odds_gap(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     *,
     sensitive_features: Columns,
@@ -169,7 +174,7 @@ def equalized_odds_gap(
 
 @with_metric_parameters
 def predictive_parity_gap(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     *,
     sensitive_features: Columns,
@@ -201,7 +206,7 @@ def predictive_parity_gap(
 
 @with_metric_parameters
 def disparate_impact_ratio(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     *,
     sensitive_features: Columns,
@@ -235,7 +240,7 @@ def disparate_impact_ratio(
 
 @with_metric_parameters
 def worst_group_accuracy(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     *,
     sensitive_features: Columns,

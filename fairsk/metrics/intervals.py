@@ -73,7 +73,7 @@ class Intervals:
         value = self.estimates.value(metric, between, reference=reference)
         if np.isnan(value):
             return np.nan, np.nan
-        comparison = self.estimates.comparison(between, reference)
+        comparison = self.estimates.comparison(metric, between, reference)
         values, defined = self._values(metric, comparison.groups)
         if metric.kind == "minimum":
             n_tests = len(comparison.groups) * len(self.estimates.tally.recorded)
@@ -95,7 +95,16 @@ class Intervals:
     def rate(self, rate: Rate, compared: tuple[int, ...]) -> tuple[Array, Array]:
         """Return separate intervals[stratum, class, group] for a rate."""
         raw = functools.partial(self._raw_rate, rate, compared=compared)
-        low, high = self._span([tables.map(raw) for tables in self._tables(rate.by_label)], 1)
+        values = [tables.map(raw) for tables in self._tables(rate.by_label)]
+        low, high = self._span(values, n_tests=1)
+        # An unresolved group's estimate can be so far past 0 or 1 that clipping would leave a
+        # narrow interval, or have no rows at all to rest on.
+        unresolved = self.estimates.support(rate.by_label).unresolved
+        width = np.nan_to_num(high - low, nan=np.inf)[..., unresolved]
+        low[..., unresolved] = np.fmin(low[..., unresolved], 1 - width / 2)
+        high[..., unresolved] = np.fmax(high[..., unresolved], width / 2)
+        lacks_labels = self.estimates.lacks_labels(rate, compared)
+        low[lacks_labels] = high[lacks_labels] = np.nan
         return low.clip(0, 1), high.clip(0, 1)
 
     def impact_ratio(self, compared: tuple[int, ...], reference: Array) -> tuple[Array, Array]:
@@ -111,18 +120,9 @@ class Intervals:
         with np.errstate(divide="ignore"):
             return (1 + low) / (1 - low), (1 + high) / (1 - high)
 
-    def contradicted_groups(self) -> Array:
-        """Return the groups with a count that is negative beyond sampling error in all tables."""
-        tables = self._tables(True)
-        if all(table.estimate.min() >= 0 for table in tables):
-            return np.array([], dtype=int)
-        highs = [self._span([table], table.estimate.size)[1] for table in tables]
-        negative = np.array([(high < 0).any(axis=(0, 1, 2)) for high in highs])
-        return np.flatnonzero(negative.any(axis=0) & negative.any(axis=1).all())
-
     def unstable_groups(self) -> Array:
         """Return the groups that have no mass under some label in over 2.5% of draws."""
-        seen = self.estimates.true_tables[0].table.sums.sum(axis=(0, 2)) > 0
+        seen = self.estimates.true_tables[0].labelled().table.sums.sum(axis=(0, 2)) > 0
         masses = [tables.draws.sum(axis=(1, 3)) for tables in self._tables(True)]
         shares = np.max([(mass <= 0).mean(axis=0) for mass in masses], axis=0)
         return np.flatnonzero(((shares > _TAIL) & seen).any(axis=0))
@@ -146,8 +146,8 @@ class Intervals:
         compared = self.estimates.compared(metric)
 
         def along_axes(rate_of: Callable[..., Array], table: Array) -> Array:
-            table = table[..., groups]
-            values = metric.along_axes([rate_of(rate, table, compared) for rate in metric.rates])
+            rates = [rate_of(rate, table, compared)[..., groups] for rate in metric.rates]
+            values = metric.along_axes(rates)
             return values.reshape(*values.shape[:-3], -1, len(groups))
 
         tables = self._tables(metric.by_label)

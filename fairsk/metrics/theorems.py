@@ -230,7 +230,7 @@ def _tally(
 
 
 def _two_by_two(records: Records, spec: NoiseSpec) -> Tally:
-    if spec.proxy or spec.is_range:
+    if not spec.has_known_rates:
         raise ValueError("This bound needs known noise rates; for others, see a report's bounds.")
     tally = RecordedMembership(spec).tally(records)
     if tally.recorded[0].shape != (2, 2, 2) or not tally.recorded[0].sum(axis=1).all():

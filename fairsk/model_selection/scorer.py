@@ -29,8 +29,9 @@ class Predictor(Protocol):
 class NoisyGroupFairnessScorer:
     """Score a model by its fairness on the true groups and labels, from noisy ones.
 
-    **The correction assumes that the model does not use the noisy column.** fairsk's
+    **A correction by rates assumes that the model does not use the noisy column.** fairsk's
     estimators keep their ``sensitive_column`` from their models; drop it yourself in others.
+    :class:`CheckedRows` does not assume it, but the model must not see the checked truth.
 
     The noise model describes the data that is *scored*. If that data is clean and the
     pipeline injects noise for training, give the scorer no noise model; it refuses the mix.
@@ -103,7 +104,7 @@ class NoisyGroupFairnessScorer:
         self,
         estimator: Predictor,
         X: Features,
-        y_true: Column,
+        y_true: Column | None,
         *,
         sensitive_features: Columns | None = None,
         sample_weight: Column | None = None,

@@ -1,5 +1,6 @@
 """The matrix from true (label, group) cells to observed ones, and its inverse."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -47,14 +48,30 @@ class Channel:
 
     def invert(self, table: Array) -> Array:
         """Turn observed counts[..., label, prediction, group] into true ones, unclipped."""
+        return self._apply(table, self._inverse)
+
+    def invert_variances(self, variances: Array) -> Array:
+        """Return the variances of the true counts, if the observed ones are independent."""
+        return self._apply(variances, self._inverse**2)
+
+    @functools.cached_property
+    def _inverse(self) -> Array:
         if self.label is None:
-            return table if self.group is None else table @ inverse(self.group)
+            return np.ones(()) if self.group is None else inverse(self.group)
         if self.group is None:
-            return np.swapaxes(np.swapaxes(table, -3, -1) @ inverse(self.label), -3, -1)
+            return inverse(self.label)
+        joint = self.matrix(self.label.shape[-1], self.group.shape[-1])
+        return inverse(joint[..., None, :, :])[..., 0, :, :]
+
+    def _apply(self, table: Array, matrices: Array) -> Array:
+        """Multiply a table by matrices that are laid out as `_inverse` is."""
+        if self.label is None:
+            return table if self.group is None else table @ matrices
+        if self.group is None:
+            return (table.swapaxes(-3, -1) @ matrices).swapaxes(-3, -1)
         n_classes, n_predictions, n_groups = table.shape[-3:]
-        rows = np.swapaxes(table, -3, -2).reshape(*table.shape[:-3], n_predictions, -1)
-        rows = rows @ inverse(self.matrix(n_classes, n_groups)[..., None, :, :])[..., 0, :, :]
-        return np.swapaxes(rows.reshape(*rows.shape[:-1], n_classes, n_groups), -3, -2)
+        rows = table.swapaxes(-3, -2).reshape(*table.shape[:-3], n_predictions, -1) @ matrices
+        return rows.reshape(*rows.shape[:-1], n_classes, n_groups).swapaxes(-3, -2)
 
 
 @dataclass(frozen=True)
@@ -79,15 +96,42 @@ class NoiseScenario:
         group = tuple(rates.draw(rng, size) for rates in self.group)
         return NoiseScenario(group, self.label and self.label.draw(rng, size))
 
+    @functools.cached_property
+    def groups_only(self) -> "NoiseScenario":
+        """The same flips of groups, with none of labels."""
+        return self if self.label is None else NoiseScenario(self.group)
+
+    @functools.cached_property
+    def groups_ignore_labels(self) -> bool:
+        """Whether groups flip at the same rates whatever the label."""
+        return all(rates.matrix.shape[-3] == 1 for rates in self.group)
+
     def correct(self, table: Array, *, by_label: bool = True) -> Array:
         """Return the true table, summed over labels unless `by_label`."""
         if by_label:
-            return table if self.is_clean else self.channel(table.sum(axis=-2)).invert(table)
-        if all(rates.matrix.shape[-3] == 1 for rates in self.group):
+            return table if self.is_clean else self._channel_of(table).invert(table)
+        if self.groups_ignore_labels:
             # Lemma 2: the labels drop out, so their noise must not cost even a rounding error.
-            summed = table.sum(axis=-3, keepdims=True)
-            return NoiseScenario(self.group).correct(summed) if self.group else summed
-        return self.correct(table).sum(axis=-3, keepdims=True)
+            return self.groups_only.correct(_sum_labels(table))
+        return _sum_labels(self.correct(table))
+
+    def correct_variances(self, table: Array, variances: Array, *, by_label: bool) -> Array:
+        """Return the variances of what `correct` returns, given those of the observed cells."""
+        if by_label:
+            return self._channel_of(table).invert_variances(variances)
+        # Flips of labels move no row from one group to another.
+        if self.groups_ignore_labels:
+            table, variances = _sum_labels(table), _sum_labels(variances)
+        return _sum_labels(self.groups_only._channel_of(table).invert_variances(variances))
+
+    def _channel_of(self, table: Array) -> Channel:
+        return self._forward_channel or self.channel(table.sum(axis=-2))
+
+    @functools.cached_property
+    def _forward_channel(self) -> Channel | None:
+        """The one channel of forward rates, which need no masses, so that it is inverted once."""
+        is_forward = not any(rates.posterior for rates in self.parts)
+        return self.channel(np.empty(0)) if is_forward else None
 
     def channel(self, observed: Array) -> Channel:
         """Return forward rates, converting posterior ones by the masses[..., label, group]."""
@@ -139,6 +183,10 @@ def inverse(matrix: Array) -> Array:
             "as with flips of 0.5 between two values, or posterior rates for an empty cell."
         )
     return result
+
+
+def _sum_labels(table: Array) -> Array:
+    return table if table.shape[-3] == 1 else np.add.reduce(table, axis=-3, keepdims=True)
 
 
 def _forward(posterior: Array, observed: Array, other: Array | None) -> Array:

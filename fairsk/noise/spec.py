@@ -1,14 +1,16 @@
 """Users' ``group_noise`` and ``label_noise`` arguments, matched with their data."""
 
+import functools
 import itertools
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from fairsk.inputs.columns import Coded, in_order, recode
 from fairsk.inputs.groups import encode_group_column, intersect
 from fairsk.noise.channel import NoiseScenario
+from fairsk.noise.checked import CheckedRows
 from fairsk.noise.flips import FlipModel, Rates
 from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
@@ -16,10 +18,13 @@ from fairsk.noise.proxy import GroupProbabilities
 from fairsk.noise.ranges import NoiseRange, corners, matching_ends
 
 MAX_RANGE_CELLS = 40  # a range's bounds solve programs with this many squared variables
+_MOST_REMEMBERED_CELLS = 100  # so that what is remembered stays within a few MB
 
 _Rates: TypeAlias = float | Mapping[Any, Any] | NoiseRange | None
-GroupNoiseLike: TypeAlias = _Rates | GroupNoise | GroupProbabilities | Sequence[_Rates | GroupNoise]
-LabelNoiseLike: TypeAlias = _Rates | LabelNoise
+GroupNoiseLike: TypeAlias = (
+    _Rates | GroupNoise | GroupProbabilities | CheckedRows | Sequence[_Rates | GroupNoise]
+)
+LabelNoiseLike: TypeAlias = _Rates | LabelNoise | CheckedRows
 
 # One model, or the two ends of a range.
 Ends = tuple[FlipModel, ...]
@@ -32,6 +37,30 @@ class NoiseSpec:
     group: tuple[Ends, ...] = ()
     label: Ends = ()
     proxy: GroupProbabilities | None = None
+    checked_groups: CheckedRows | None = None
+    checked_labels: CheckedRows | None = None
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether the truth of the groups or of the labels is known on some rows."""
+        return self.checked_groups is not None or self.checked_labels is not None
+
+    @property
+    def has_known_rates(self) -> bool:
+        """Whether flip rates say all that there is to say."""
+        return self.proxy is None and not self.is_checked and not self.is_range
+
+    @property
+    def check_probability(self) -> str | int | None:
+        """The column with each row's chance of being checked, if one was named."""
+        models = self.checked_groups, self.checked_labels
+        named = {model.probability for model in models if model is not None} - {None}
+        if len(named) > 1:
+            raise ValueError(
+                "Groups and labels are checked on the same rows, so their CheckedRows must name "
+                "the same column of probabilities."
+            )
+        return named.pop() if named else None
 
     @property
     def is_range(self) -> bool:
@@ -98,7 +127,13 @@ class NoiseSpec:
     def scenarios(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[NoiseScenario]:
         """Return the one scenario of known rates, or one for each corner of their ranges."""
         if not self.group and not self.label:
-            return [NoiseScenario()]
+            return [_CLEAN]
+        is_small = len(classes) * len(groups) <= _MOST_REMEMBERED_CELLS
+        return list(
+            (_remembered_scenarios if is_small else NoiseSpec._scenarios)(self, classes, groups)
+        )
+
+    def _scenarios(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[NoiseScenario]:
         strata = [len(classes)] * len(self.group) + [len(groups)]
         options: list[Any] = [
             corners(ends[0], ends[1], n_strata) if len(ends) == 2 else ends or [None]
@@ -109,6 +144,10 @@ class NoiseSpec:
         ]
 
 
+# A search scores many models under one noise model. Laying it out and inverting it only once
+# takes a third off a gap on 1,000 rows.
+_remembered_scenarios = functools.lru_cache(maxsize=16)(NoiseSpec._scenarios)
+_CLEAN = NoiseScenario()
 _NO_NOISE = NoiseSpec()
 _ZERO = ((GroupNoise(0.0),),)
 
@@ -117,6 +156,8 @@ def read_noise(group_noise: GroupNoiseLike = None, label_noise: LabelNoiseLike =
     """Check the two noise arguments, as far as that needs no data."""
     if group_noise is None and label_noise is None:
         return _NO_NOISE
+    if isinstance(group_noise, CheckedRows) or isinstance(label_noise, CheckedRows):
+        return _read_checked(group_noise, label_noise)
     label = () if label_noise is None else _read_ends(label_noise, LabelNoise, "label_noise")
     if isinstance(group_noise, GroupProbabilities):
         return NoiseSpec(label=label, proxy=group_noise)
@@ -133,6 +174,23 @@ def read_noise(group_noise: GroupNoiseLike = None, label_noise: LabelNoiseLike =
     return NoiseSpec(label=label) if group == _ZERO else spec
 
 
+def _read_checked(group_noise: GroupNoiseLike, label_noise: LabelNoiseLike) -> NoiseSpec:
+    groups = group_noise if isinstance(group_noise, CheckedRows) else None
+    labels = label_noise if isinstance(label_noise, CheckedRows) else None
+    rest = read_noise(None if groups else group_noise, None if labels else label_noise)
+    if labels is not None and (labels.recorded is not None or len(labels._columns) > 1):
+        raise ValueError("For labels, CheckedRows takes one column, and no recorded=.")
+    if rest.proxy is not None:
+        raise ValueError(
+            "Checked labels cannot be combined with GroupProbabilities alone. Check the groups of "
+            "the same rows, with CheckedRows(..., recorded=GroupProbabilities()), or give the "
+            "labels rates, with LabelNoise.from_audit."
+        )
+    spec = replace(rest, checked_groups=groups, checked_labels=labels)
+    _ = spec.check_probability
+    return spec
+
+
 def _read_ends(noise: Any, kind: type[GroupNoise | LabelNoise], name: str) -> Ends:
     if isinstance(noise, NoiseRange):
         return _read_ends(noise.low, kind, name) + _read_ends(noise.high, kind, name)
@@ -140,6 +198,8 @@ def _read_ends(noise: Any, kind: type[GroupNoise | LabelNoise], name: str) -> En
         return (noise,)
     if isinstance(noise, numbers.Real | Mapping):
         return (kind(noise),)
+    if isinstance(noise, CheckedRows):
+        raise TypeError("Pass one CheckedRows, not a list. Its column may be a list of columns.")
     raise TypeError(f"{name} must be a rate, a {kind.__name__} or a NoiseRange, not {noise!r}.")
 
 

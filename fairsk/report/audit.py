@@ -11,7 +11,7 @@ from fairsk.typing import Column, Columns, Name, Seed
 
 @with_metric_parameters
 def audit(
-    y_true: Column,
+    y_true: Column | None,
     y_pred: Column,
     *,
     sensitive_features: Columns,
@@ -26,8 +26,8 @@ def audit(
 ) -> FairnessReport:
     """Measure every gap on the true groups and labels, with intervals and bounds.
 
-    **The correction assumes that the model did not use the noisy column.** Where it may
-    have, rely on the report's ``bounds``, which do not assume that.
+    **A correction by rates assumes that errors ignore the decision**, and so that the model
+    did not use the noisy column. :class:`CheckedRows` and the report's ``bounds`` do not.
 
     Parameters
     ----------

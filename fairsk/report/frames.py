@@ -1,5 +1,7 @@
 """The audit of a frame, which the frame's own engine aggregates."""
 
+import functools
+
 from narwhals.stable.v2.typing import IntoFrame
 
 from fairsk.inputs.frames import as_list
@@ -16,7 +18,7 @@ from fairsk.typing import ColumnNames, Name, Seed
 def audit_frame(
     frame: IntoFrame,
     *,
-    y_true: str,
+    y_true: str | None,
     y_pred: str,
     sensitive_column: ColumnNames,
     group_noise: GroupNoiseLike = None,
@@ -36,10 +38,13 @@ def audit_frame(
     ----------
     frame : data frame
         pandas, polars (lazy too), PyArrow, a DuckDB relation, Dask or PySpark.
-    y_true, y_pred : str
-        The columns of labels and of predicted labels.
+    y_true : str or None
+        The column of labels, if there is one.
+    y_pred : str
+        The column of predicted labels.
     sensitive_column : str or list of str
         The group columns, or with :class:`GroupProbabilities` up to 30 of probabilities.
+        Those that :class:`CheckedRows` names need not be listed.
     group_noise, label_noise, pos_label
         As for :func:`audit`.
     sample_weight : str, default=None
@@ -66,18 +71,21 @@ def audit_frame(
     )
     membership, columns = read_membership(group_noise, label_noise), as_list(sensitive_column)
     query = Query(frame)
-    query.group_by("y_true", y_true, check=lambda head: encode_label_column(head, "y_true"))
+    if y_true is not None:
+        check = functools.partial(encode_label_column, name="y_true", allow_missing=True)
+        query.group_by("y_true", y_true, check=check)
     query.group_by("y_pred", y_pred, check=lambda head: encode_label_column(head, "y_pred"))
     if sample_weight is not None:
         query.weigh(sample_weight, squared=weights == "survey")
     membership.extend_query(query, columns)
     totals = query.run()
     records = Records(
-        y_true=totals.key("y_true"),
+        y_true=None if y_true is None else totals.key("y_true"),
         y_pred=totals.key("y_pred"),
         sensitive=[],
         pos_label=pos_label,
         weights=totals.optional("weight"),
+        is_survey=weights == "survey",
         squares=totals.optional("square"),
         repeats=totals.floats("rows"),
         for_audit=True,

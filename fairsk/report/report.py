@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from fairsk.membership.reading import read_membership
 from fairsk.membership.tables import Table, Tally
 from fairsk.metrics.bounds import Bounds
-from fairsk.metrics.definitions import METRICS, find_metric
+from fairsk.metrics.definitions import METRICS, Metric, find_metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
 from fairsk.report import figures, pages, storage, wording
-from fairsk.report.group_table import as_frame, group_columns
+from fairsk.report.group_table import as_frame, estimator_frame, group_columns
 from fairsk.report.results import Results
 from fairsk.report.sensitivity import SensitivityCurve, sensitivity_curve
 from fairsk.report.settings import Settings
@@ -35,6 +36,11 @@ class FairnessReport:
     ----------
     n_rows, n_unknown : int
         All rows, and those among them whose group is unknown.
+    n_unlabelled, n_checked : int
+        The rows without an outcome, and those whose truth was checked.
+    independence_p_value : float or None
+        With checked rows, the p-value of the usual assumption that recording errors ignore the
+        decision. A correction by rates needs it; one by checked rows does not.
     settings : Settings
         The noise models and the other arguments of the audit.
 
@@ -53,10 +59,12 @@ class FairnessReport:
     def __init__(self, tally: Tally, settings: Settings, results: Results | None = None) -> None:
         assert tally.n_rows is not None
         self._tally, self.settings, self._results = tally, settings, results or Results()
-        self.n_unknown = tally.n_unknown
+        self.n_unknown, self.n_unlabelled = tally.n_unknown, tally.n_unlabelled
+        self.n_checked = 0 if tally.checks is None else round(tally.checks.rows.sum())
+        self.independence_p_value = None if tally.checks is None else tally.checks.p_value
         self.n_rows = round(tally.n_rows.sum()) + tally.n_unknown
         membership = read_membership(settings.group_noise, settings.label_noise)
-        self._estimates = Estimates(tally, membership)
+        self._estimates = Estimates(tally, membership, withhold=settings.withhold)
         as_recorded = tally._replace(tables={"recorded": Table(tally.recorded)})
         self._recorded = Estimates(as_recorded, read_membership())
         self._intervals = Intervals(self._estimates, settings.confidence_level, settings.seed)
@@ -66,7 +74,8 @@ class FairnessReport:
         self._estimates.corrected(by_label=True)
         if not len(self._estimates.present):
             raise ValueError("No row with a known group has any weight.")
-        self._estimates.comparison(reference=settings.reference_group)
+        if settings.reference_group is not None:
+            self._estimates.reference_position(settings.reference_group, self._estimates.present)
 
     def gap(self, metric: str, *, between: Sequence[Name] | None = None) -> float:
         """Return the estimate on the true groups and labels.
@@ -76,11 +85,13 @@ class FairnessReport:
         metric : str
             The metric's name.
         between : list, default=None
-            The groups to compare; by default all.
+            The groups to compare; by default all but the :attr:`unresolved_groups`.
 
         Returns
         -------
         float
+            NaN if it is undefined or the data contradict the noise model; :attr:`warnings`
+            says which.
         """
         return float(self._result("estimate", self._estimates.value, metric, between))
 
@@ -89,7 +100,7 @@ class FairnessReport:
 
         The parameters are those of :meth:`gap`.
         """
-        return float(self._result("observed", self._recorded.value, metric, between))
+        return float(self._result("observed", self._observed, metric, between))
 
     def interval(
         self, metric: str, *, between: Sequence[Name] | None = None
@@ -128,7 +139,8 @@ class FairnessReport:
         """Each group's recorded rows, estimated true size, corrected rates and impact ratio.
 
         With more than two classes there is a row for each class against the rest. Where the
-        data has several readings, the rates are those with the widest parity gap.
+        data has several readings, the rates are those with the widest parity gap. Those of
+        :attr:`unresolved_groups` are NaN; see :attr:`by_group_interval`.
         """
         return as_frame(self._groups(), "estimate")
 
@@ -139,6 +151,24 @@ class FairnessReport:
         return pd.concat(
             {c: pd.DataFrame({e: ends[e][c] for e in ends}) for c in ends["low"]}, axis=1
         )
+
+    @property
+    def by_estimator(self) -> pd.DataFrame:
+        """Each estimator's rates by group, in columns (rate, estimator).
+
+        With :class:`GroupProbabilities` the estimators are ``"weighted"`` and ``"linear"``.
+        """
+        return estimator_frame(self._estimates, self._groups())
+
+    @property
+    def unresolved_groups(self) -> list[Name]:
+        """The groups that the proxy or the noise model leaves too uncertain for a figure.
+
+        They have intervals, but set no gap, ratio or finding. Under label noise a group may be
+        unresolved only for the rates that need labels; :attr:`warnings` says so.
+        """
+        positions = {k for by in (False, True) for k in self._estimates.support(by).unresolved}
+        return [self._tally.groups[position] for position in sorted(positions)]
 
     @property
     def warnings(self) -> list[str]:
@@ -249,6 +279,17 @@ class FairnessReport:
         if figure not in kept:
             kept[figure] = compute(metric)
         return kept[figure]
+
+    def _observed(self, metric: Metric, between: Sequence[Name] | None = None) -> float:
+        """Return the metric as recorded, on the groups that the estimate compares."""
+        comparison = self._estimates.comparison(metric, between)
+        is_everyone = len(comparison.groups) == len(self._estimates.present)
+        if between is None and (is_everyone or not comparison.is_possible(metric)):
+            return self._recorded.value(metric)
+        recorded = np.intersect1d(comparison.groups, self._recorded.present)
+        if len(recorded) < (2 if between is None else len(comparison.groups)):
+            return np.nan  # a true group need not be among the recorded ones
+        return self._recorded.value(metric, [self._tally.groups[k] for k in recorded])
 
     def _groups(self) -> dict[str, Any]:
         if self._results.by_group is None:

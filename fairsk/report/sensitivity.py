@@ -70,6 +70,10 @@ def sensitivity_curve(
         size = len(tally.groups if by_group else tally.classes)
         pattern = [Rates((1 - np.eye(size)[None]) / (size - 1) if size > 1 else np.ones((1, 1, 1)))]
     scenarios = spec.scenarios(tally.classes, tally.groups)
+    # The same groups at every level, or the curve would jump where one became unresolved.
+    groups = estimates.comparison(metric).groups
+    groups = groups if len(groups) > 1 else estimates.present
+    between = [tally.groups[position] for position in groups] if len(groups) > 1 else None
 
     def at(level: float) -> Estimates:
         scaled = tuple(rates.scaled(level / (assumed or 1)) for rates in pattern)
@@ -77,11 +81,16 @@ def sensitivity_curve(
             replace(p, group=scaled) if by_group else replace(p, label=scaled[0]) for p in scenarios
         ]
         other = spec.label if by_group else spec.group[0] if spec.group else ()
-        return Estimates(tally, estimates.membership, changed if len(other) > 1 else changed[:1])
+        return Estimates(
+            tally,
+            estimates.membership,
+            changed if len(other) > 1 else changed[:1],
+            withhold=settings.withhold,
+        )
 
     def value(level: float) -> float:
         try:
-            return at(level).value(metric)
+            return at(level).value(metric, between)
         except ValueError:  # too strong to invert
             return np.nan
 
@@ -102,7 +111,8 @@ def sensitivity_curve(
         crossing = _boundary(lambda level: is_past(value(level)), before, levels[past[0]])
     levels = levels[possible]
     ends = [
-        Intervals(at(x), settings.confidence_level, settings.seed).metric(metric) for x in levels
+        Intervals(at(x), settings.confidence_level, settings.seed).metric(metric, between)
+        for x in levels
     ]
     low, high = np.reshape(ends, (-1, 2)).T
     return SensitivityCurve(

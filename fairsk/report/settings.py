@@ -14,7 +14,11 @@ from fairsk.typing import Name, Seed
 
 
 class Settings(NamedTuple):
-    """An audit's arguments, other than its data. `weight_kind` is None without weights."""
+    """An audit's arguments, other than its data. `weight_kind` is None without weights.
+
+    `withhold` is false only in reports of release 0.1, which keep figures that the data cannot
+    support.
+    """
 
     group_noise: GroupNoiseLike
     label_noise: LabelNoiseLike
@@ -22,6 +26,7 @@ class Settings(NamedTuple):
     reference_group: Name | None
     confidence_level: float
     seed: int
+    withhold: bool = True
 
 
 def read_settings(

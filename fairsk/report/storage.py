@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from fairsk.membership.tables import Table, Tally
+from fairsk.membership.tables import Checks, Table, Tally
 from fairsk.noise.base import NoiseValue
+from fairsk.noise.checked import CheckedRows
 from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
 from fairsk.noise.proxy import GroupProbabilities
@@ -18,7 +19,8 @@ from fairsk.stored import report_v1
 
 FORMAT, VERSION = "fairsk-report", 2
 _MODELS: dict[str, type[NoiseValue]] = {
-    kind.__name__: kind for kind in (GroupNoise, LabelNoise, GroupProbabilities, NoiseRange)
+    kind.__name__: kind
+    for kind in (GroupNoise, LabelNoise, GroupProbabilities, NoiseRange, CheckedRows)
 }
 
 
@@ -34,18 +36,31 @@ def dumps(tally: Tally, settings: Settings, results: Results) -> str:
             "reference_group": settings.reference_group,
             "confidence_level": settings.confidence_level,
             "seed": settings.seed,
+            "withhold": settings.withhold,
         },
         "axes": {"classes": tally.classes, "positive": tally.positive, "groups": tally.groups},
         "counts": {
             "rows": tally.n_rows,
             "unknown_rows": tally.n_unknown,
+            "unlabelled_rows": tally.n_unlabelled,
             "recorded": tally.recorded,
             "unknown": tally.unknown,
             "mixing": tally.mixing,
         },
         "tables": {
-            name: {"sums": table.sums, "squares": table.squares, "covariances": table.covariances}
+            name: {
+                "sums": table.sums,
+                "squares": table.squares,
+                "covariances": table.covariances,
+                "checking": table.checking,
+            }
             for name, table in tally.tables.items()
+        },
+        "checks": tally.checks
+        and {
+            "rows": tally.checks.rows,
+            "guessed": tally.checks.guessed,
+            "p_value": tally.checks.p_value,
         },
         "results": {
             "metrics": {
@@ -63,7 +78,8 @@ def dumps(tally: Tally, settings: Settings, results: Results) -> str:
 def loads(text: str) -> tuple[Tally, Settings, Results]:
     """Read a report of this or an earlier version."""
     report = _current(text)
-    return _read_tally(report), _read_settings(report["settings"]), _read_results(report["results"])
+    settings = _read_settings(report["settings"])
+    return _read_tally(report, settings), settings, _read_results(report["results"])
 
 
 def _current(text: str) -> Field:
@@ -96,38 +112,55 @@ def _read_settings(settings: Field) -> Settings:
         "confidence_level": settings["confidence_level"].number(),
         "random_state": settings["seed"].count(),
     }
+    withhold = settings["withhold"].flag()
     try:
         read_noise(arguments["group_noise"], arguments["label_noise"])
-        return read_settings(**arguments)
+        return read_settings(**arguments)._replace(withhold=withhold)
     except (TypeError, ValueError) as error:
         settings.refuse(f"are not those of an audit ({error})")
 
 
-def _read_tally(report: Field) -> Tally:
+def _read_tally(report: Field, settings: Settings) -> Tally:
     axes, counts = report["axes"], report["counts"]
     classes, groups = axes["classes"].each(Field.name), axes["groups"].each(Field.name)
-    n_groups = len(groups)
-    shape = 1, len(classes), len(classes), n_groups
-    tables = {
-        name: Table(
-            sums=table["sums"].array(*shape),
-            squares=table["squares"].optional(lambda field: field.array(*shape)),
-            covariances=table["covariances"].optional(lambda field: field.array(*shape, n_groups)),
+    n_classes, n_groups, n_unlabelled = len(classes), len(groups), counts["unlabelled_rows"].count()
+    noise = read_noise(settings.group_noise, settings.label_noise)
+    recorded = 1, n_classes + (n_unlabelled > 0), n_classes, n_groups
+    # Checks of the labels give every row one.
+    shape = recorded if noise.checked_labels is None else (1, n_classes, n_classes, n_groups)
+    tables = {name: _read_table(table, shape) for name, table in report["tables"].members().items()}
+    if not tables or noise.is_checked != ("checked" in tables):
+        report["tables"].refuse("are not those of the noise model")
+    checks = None
+    if noise.is_checked or report["checks"].value is not None:
+        checks = Checks(
+            rows=report["checks"]["rows"].array(n_groups + 1),
+            guessed=report["checks"]["guessed"].array(*shape),
+            p_value=report["checks"]["p_value"].number(),
         )
-        for name, table in report["tables"].members().items()
-    }
-    if not tables:
-        report["tables"].refuse("is empty")
     return Tally(
         classes=tuple(classes),
-        positive=axes["positive"].optional(lambda field: field.count(below=len(classes))),
+        positive=axes["positive"].optional(lambda field: field.count(below=n_classes)),
         groups=tuple(groups),
         tables=tables,
-        recorded=counts["recorded"].array(*shape),
+        recorded=counts["recorded"].array(*recorded),
         unknown=counts["unknown"].array(*shape[:-1]),
+        checks=checks,
         n_rows=counts["rows"].array(n_groups),
         n_unknown=counts["unknown_rows"].count(),
+        n_unlabelled=n_unlabelled,
         mixing=counts["mixing"].optional(lambda field: field.array(n_groups, n_groups)),
+    )
+
+
+def _read_table(table: Field, shape: tuple[int, int, int, int]) -> Table:
+    n_strata, n_labels, n_decisions, n_groups = shape
+    cells = n_strata, n_decisions, n_labels * n_groups, n_labels * n_groups
+    return Table(
+        sums=table["sums"].array(*shape),
+        squares=table["squares"].optional(lambda field: field.array(*shape)),
+        covariances=table["covariances"].optional(lambda field: field.array(*shape, n_groups)),
+        checking=table["checking"].optional(lambda field: field.array(*cells)),
     )
 
 

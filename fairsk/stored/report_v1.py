@@ -7,6 +7,7 @@ Version 1 wrapped what JSON lacks in objects with one key: ``$array``, ``$tuple`
 from typing import Any
 
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+_EMPTY = {"squares": None, "covariances": None, "checking": None}
 _FIGURES = ("observed", "estimate", "interval", "bounds")
 
 
@@ -27,6 +28,7 @@ def upgrade(report: dict[str, Any]) -> dict[str, Any]:
             "reference_group": _unwrap(settings["reference_group"]),
             "confidence_level": settings["confidence_level"],
             "seed": settings["seed"],
+            "withhold": False,
         },
         "axes": {
             "classes": tally["classes"],
@@ -36,11 +38,13 @@ def upgrade(report: dict[str, Any]) -> dict[str, Any]:
         "counts": {
             "rows": tally["n_rows"],
             "unknown_rows": tally["n_unknown"],
+            "unlabelled_rows": 0,
             "recorded": [tally["counts"]],
             "unknown": [tally["unknown"]],
             "mixing": tally["mixing"],
         },
         "tables": _tables(tally),
+        "checks": None,
         "results": _results(_unwrap(report["results"])),
     }
 
@@ -48,9 +52,9 @@ def upgrade(report: dict[str, Any]) -> dict[str, Any]:
 def _tables(tally: dict[str, Any]) -> dict[str, Any]:
     if not tally["estimates"]:
         squares = None if tally["squares"] is None else [tally["squares"]]
-        return {"recorded": {"sums": [tally["counts"]], "squares": squares, "covariances": None}}
+        return {"recorded": {**_EMPTY, "sums": [tally["counts"]], "squares": squares}}
     return {
-        name: {"sums": [sums], "squares": None, "covariances": [tally["covariances"][name]]}
+        name: {**_EMPTY, "sums": [sums], "covariances": [tally["covariances"][name]]}
         for name, sums in tally["estimates"].items()
     }
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fairsk import GroupNoise, LabelNoise
-from fairsk.membership.tables import Table, TrueTable
+from fairsk.membership.tables import Table
+from fairsk.membership.true_tables import TrueTable
 from fairsk.noise.spec import read_noise
 
 SUMS = np.array([[[[400.0, 0], [100, 0]], [[0, 0], [50, 0]]]])
@@ -41,7 +42,7 @@ def test_each_stratum_is_corrected_as_it_would_be_alone(by_label):
     sums = np.random.default_rng(0).uniform(5000, 9000, (4, 2, 5, 3))
 
     def true(sums):
-        return TrueTable("recorded", Table(sums), scenario)
+        return TrueTable("recorded", Table(sums), scenario, n_classes=2)
 
     alone = np.concatenate([true(one[None]).estimate(by_label=by_label) for one in sums])
     np.testing.assert_allclose(true(sums).estimate(by_label=by_label), alone)

@@ -2,6 +2,8 @@
 
 import functools
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from fairsk.metrics.bounds import comparisons, flows, selections, weights
 from fairsk.metrics.bounds.arrays import Limits
 from fairsk.metrics.bounds.ranges import FlipLimits, RangeProgram
 from fairsk.metrics.bounds.rates import rate_limits
+from fairsk.metrics.comparisons import Comparison
 from fairsk.metrics.definitions import Metric, Rate
 from fairsk.metrics.estimates import Estimates
 from fairsk.noise.channel import NoiseScenario
@@ -23,18 +26,37 @@ _MOST_PROGRAM_CELLS = 40
 class Bounds:
     """Identification bounds of the metrics of a tally that has one stratum."""
 
-    def __init__(self, estimates: Estimates) -> None:
+    def __init__(self, estimates: Estimates, *, pool_labels: bool = False) -> None:
         self._estimates, self._tally = estimates, estimates.tally
-        self._spec = estimates.membership.noise
-        (self._counts,), (self._unknown_counts,) = self._tally.recorded, self._tally.unknown
+        self._spec, self._scenario = estimates.membership.noise, estimates.true_tables[0].scenario
+        (counts,), (unknown,) = estimates.membership.identified(self._tally)
+        n_classes = len(self._tally.classes)
+        if pool_labels:
+            counts, unknown = (
+                _under_one_label(counts, n_classes),
+                _under_one_label(unknown, n_classes),
+            )
+            self._spec, self._scenario = replace(self._spec, label=()), self._scenario.groups_only
+        self._counts, self._unknown_counts = counts[:n_classes], unknown[:n_classes]
+        # Rows without a label may have any: [prediction, group], and [prediction] of no group.
+        self._unlabelled = counts[n_classes:].sum(axis=0)
+        self._unlabelled_unknown = unknown[n_classes:].sum(axis=0)
+        self._has_unlabelled = len(counts) > n_classes
         self._has_flips = self._spec.has_group_noise or self._spec.has_label_noise
         self._rate = functools.cache(self._rate_by_class)  # metrics share rates
 
     def metric(self, metric: Metric, between: Iterable[Name] | None = None) -> tuple[float, float]:
-        """Return the lowest and highest value that the metric can have."""
-        comparison = self._estimates.comparison(between)
-        compared, groups = self._estimates.compared(metric), comparison.groups
+        """Return the lowest and highest value that the metric can have.
+
+        Unresolved groups are left out, as they are of the estimate, if enough others remain.
+        """
+        if self._has_unlabelled and not metric.by_label:
+            return Bounds(self._estimates, pool_labels=True).metric(metric, between)
+        comparison = self._estimates.comparison(metric, between)
         if not comparison.is_possible(metric):
+            comparison = Comparison(self._estimates.present)
+        compared, groups = self._estimates.compared(metric), comparison.groups
+        if not comparison.is_possible(metric) or not self._counts.any():
             return np.nan, np.nan
         ends = np.array([self._rate(rate, compared) for rate in metric.rates])[..., groups]
         if np.isnan(ends).any():
@@ -66,20 +88,34 @@ class Bounds:
         return np.clip(by_class, 0, 1)
 
     def _rate_limits(self, hit: Array, miss: Array) -> Limits:
-        unknown = {"unknown_hits": self._unknown(hit), "unknown_misses": self._unknown(miss)}
+        unknown: dict[str, Any] = {
+            "unknown_hits": self._unknown(hit),
+            "unknown_misses": self._unknown(miss),
+        }
         if self._spec.is_range and self._tally.mixing is None:
             return self._range_program.rate_limits(hit=hit, miss=miss, **unknown)
         hits, misses, total = self._weight(hit), self._weight(miss), self._weight(hit | miss)
         return rate_limits(hits=hits, misses=misses, total=total, **unknown)
 
-    def _unknown(self, mask: Array) -> float:
-        """Return the weight of the rows of unknown group that could truly be in the mask."""
+    def _unknown(self, mask: Array) -> Array | float:
+        """Return the weight that lacks a group or a label, and could truly be in the mask."""
         candidates = weights.recorded_as(mask, label_noise=self._spec.has_label_noise)
-        return self._unknown_counts[candidates].sum()
+        predictions = mask.any(axis=0)
+        anyone = (
+            self._unknown_counts[candidates].sum() + self._unlabelled_unknown[predictions].sum()
+        )
+        by_group = self._unlabelled[predictions].sum(axis=0)
+        is_exact = (
+            not (self._spec.has_group_noise or self._spec.is_range) and self._tally.mixing is None
+        )
+        return anyone + (by_group if is_exact else by_group.sum())
 
     def _weight(self, mask: Array) -> Limits:
         counts, mixing = self._counts, self._tally.mixing
         if mixing is not None:
+            if self._has_unlabelled:  # the labelled rows may be any of those that `mixing` counts
+                counts = np.concatenate([counts, self._unlabelled[None]])
+                mask = np.vstack([mask, np.zeros_like(mask[0])])
             noisy = self._spec.has_label_noise
             return weights.from_probabilities(mask, mixing=mixing, counts=counts, label_noise=noisy)
         if self._has_flips:
@@ -89,7 +125,12 @@ class Bounds:
     def _is_selection(self, metric: Metric, compared: tuple[int, ...]) -> bool:
         """Whether flows account for every row, and each rate is a share selected within labels."""
         known_flips = self._has_flips and self._tally.mixing is None and not self._spec.is_range
-        if not known_flips or self._unknown_counts.any() or not metric.is_linear:
+        if (
+            not known_flips
+            or self._unknown_counts.any()
+            or self._has_unlabelled
+            or not metric.is_linear
+        ):
             return False
         n_classes = len(self._tally.classes)
         selected = np.eye(n_classes, dtype=bool)[list(compared), None]  # [class, 1, prediction]
@@ -111,7 +152,7 @@ class Bounds:
     @functools.cached_property
     def _flows(self) -> Array:
         recorded = self._counts.sum(axis=1)
-        channel = self._estimates.true_tables[0].scenario.channel(recorded)
+        channel = self._scenario.channel(recorded)
         true = channel.invert(self._counts).sum(axis=1)
         transitions = channel.matrix(*recorded.shape)
         return flows.identified_flows(recorded=recorded, true=true, transitions=transitions)
@@ -125,6 +166,13 @@ class Bounds:
             scenario = NoiseScenario(tuple(ends[0] for ends in columns))
             group = (Rates(np.asarray(scenario.channel(counts.sum(axis=1)).group)),)
         return RangeProgram(counts, group=_flip_limits(group), label=_flip_limits(label))
+
+
+def _under_one_label(counts: Array, n_classes: int) -> Array:
+    """Give every row the first label, for rates in which labels play no part."""
+    pooled = np.zeros_like(counts[:n_classes])
+    pooled[0] = counts.sum(axis=0)
+    return pooled
 
 
 def _flip_limits(ends: tuple[Rates, ...]) -> FlipLimits | None:

@@ -11,10 +11,16 @@ import numpy as np
 
 from fairsk.metrics.bounds.arrays import Limits
 from fairsk.metrics.definitions import divide
+from fairsk.typing import Array
 
 
 def rate_limits(
-    *, hits: Limits, misses: Limits, total: Limits, unknown_hits: float, unknown_misses: float
+    *,
+    hits: Limits,
+    misses: Limits,
+    total: Limits,
+    unknown_hits: Array | float,
+    unknown_misses: Array | float,
 ) -> Limits:
     """Return the limits[group] of a rate; NaN for a group that can have no hit and no miss."""
     most_misses = np.minimum(misses.high, total.high - hits.low) + unknown_misses

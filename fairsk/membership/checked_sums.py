@@ -1,0 +1,182 @@
+"""From coded rows, a few of them checked, to a tally."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fairsk.inputs.columns import Coded, check_spellings, in_order, recode
+from fairsk.inputs.groups import cell_index, count_cells
+from fairsk.inputs.labels import Labels
+from fairsk.membership.base import Records
+from fairsk.membership.checked_columns import CheckedColumns
+from fairsk.membership.independence import independence_p_value
+from fairsk.membership.tables import Checks, Table, Tally
+from fairsk.membership.two_phase import Checked, Guesses, Unchecked, calibrate, estimate_table
+from fairsk.typing import Array, Name
+
+MAX_CHECKED_CELLS = 400  # of labels x groups; a report stores their covariance for each decision
+
+
+class Record(NamedTuple):
+    """Each row's recorded or likeliest group, and any `chances[row, group]` behind it."""
+
+    groups: Coded
+    chances: Array | None = None
+
+
+def tally_checks(labels: Labels, record: Record, found: CheckedColumns, records: Records) -> Tally:
+    """Estimate the true table, whose groups are the recorded ones and those that checks found."""
+    groups = _all_groups(record.groups, found.true_groups)
+    n_classes, n_groups = len(labels.classes), len(groups)
+    if n_classes * n_groups > MAX_CHECKED_CELLS:
+        raise ValueError(
+            f"Checked rows have a limit of {MAX_CHECKED_CELLS} for classes x groups, and there "
+            f"are {n_classes} x {n_groups}. Merge small groups."
+        )
+    # The last recorded group is the unknown one.
+    shape = labels.n_labels, n_classes, len(record.groups.values) + 1
+    cells = cell_index((labels.true, labels.predicted, record.groups.codes), shape)
+    positions = np.array([*map(groups.index, record.groups.values), n_groups])
+    unchecked = _sum_unchecked(cells, shape, record, found.rows, records)
+    checked = _gather_checked(labels, record, found, records, groups, positions)
+    recorded = unchecked.records.sum(axis=-1)
+    np.add.at(recorded, (checked.label, checked.decision, checked.group), checked.weights)
+
+    checked = calibrate(checked, unchecked)
+    likely, possible = _guesses(labels, found, checked, positions)
+    estimate = estimate_table(checked, unchecked, likely=likely, possible=possible)
+    n_true_labels = likely.label.shape[1]
+
+    def as_table(values: Array) -> Array:
+        return values.reshape(1, n_classes, n_true_labels, n_groups + 1).swapaxes(1, 2)
+
+    known = np.flatnonzero(np.arange(estimate.sums.shape[1]) % (n_groups + 1) < n_groups)
+    covariances = estimate.covariances[None, :, known[:, None], known]
+    sums = as_table(estimate.sums)
+    table = Table(
+        sums=sums[..., :-1],
+        squares=as_table(estimate.squares)[..., :-1] if records.is_survey else None,
+        checking=covariances if covariances.any() else None,
+    )
+    on_all_groups = np.eye(n_groups + 1)[positions]
+    tally = Tally(
+        classes=labels.classes,
+        positive=labels.positive,
+        groups=groups,
+        tables={"checked": table},
+        recorded=(recorded @ on_all_groups)[None, ..., :-1],
+        unknown=sums[..., -1],
+    )
+    repeats = None if records.repeats is None else records.repeats[found.rows]
+    true_groups = _true_groups(record, found, groups, positions)
+    checks = Checks(
+        rows=np.bincount(true_groups, repeats, n_groups + 1).astype(float),
+        guessed=as_table(estimate.guessed)[..., :-1],
+    )
+    if not records.for_audit:
+        return tally._replace(checks=checks)
+    p_value = independence_p_value(checked, n_labels=labels.n_labels, n_decisions=n_classes)
+    n_rows = count_cells(record.groups.codes, shape[-1], records.repeats) @ on_all_groups
+    return tally._replace(
+        n_rows=n_rows[:-1],
+        n_unknown=int(n_rows[-1]),
+        n_unlabelled=records.count_unlabelled(labels),
+        checks=checks._replace(p_value=p_value),
+    )
+
+
+def _all_groups(recorded: Coded, true: Coded | None) -> tuple[Name, ...]:
+    if true is None:
+        return recorded.values
+    groups = in_order({*recorded.values, *true.values})
+    check_spellings(groups, "The column of true groups, together with the recorded ones,")
+    return groups
+
+
+def _true_groups(
+    record: Record, found: CheckedColumns, groups: tuple[Name, ...], positions: Array
+) -> Array:
+    """Return each checked row's true group, which is the recorded one if only labels were."""
+    if found.true_groups is None:
+        return positions[record.groups.codes[found.rows]]
+    return recode(found.true_groups, groups).codes.astype(np.intp)
+
+
+def _sum_unchecked(
+    cells: Array, shape: tuple[int, int, int], record: Record, checked: Array, records: Records
+) -> Unchecked:
+    size = math.prod(shape)
+    cells[checked] = size  # one cell more, which is dropped
+
+    def add_up(values: Array | None) -> Array:
+        return count_cells(cells, size + 1, values)[:-1].reshape(shape)
+
+    weights = records.repeats if records.weights is None else records.weights
+    sizes = add_up(weights)
+    squares = add_up(records.squared_weights()) if records.is_survey else sizes
+    sums = sizes[..., None] * np.eye(shape[-1])
+    if record.chances is not None:
+        cells = cells.astype(np.intp)  # once, or bincount would for every column
+        for group, chances in enumerate(record.chances.T):
+            sums[..., group] = add_up(chances if weights is None else weights * chances)
+    return Unchecked(sums, squares)
+
+
+def _gather_checked(
+    labels: Labels,
+    record: Record,
+    found: CheckedColumns,
+    records: Records,
+    groups: tuple[Name, ...],
+    positions: Array,
+) -> Checked:
+    rows, n_recorded = found.rows, len(positions)
+    given = records.repeats if records.weights is None else records.weights
+    weights = np.ones(len(rows)) if given is None else given[rows]
+    # A count of identical rows has that many rows' variance, not its square.
+    squares = records.squared_weights(rows) if records.is_survey else weights
+    odds = 1.0 if found.probability is None else (1 / found.probability - 1).clip(0)
+    sums = [weights, weights * odds, squares, squares * odds, squares * odds**2]
+
+    true_labels = labels.true[rows]
+    if found.true_labels is not None:
+        true_labels = recode(found.true_labels, labels.classes).codes
+    codes = [labels.true[rows], labels.predicted[rows], record.groups.codes[rows], true_labels]
+    keys = np.array([*codes, _true_groups(record, found, groups, positions)], dtype=np.intp)
+    if record.chances is not None:
+        features = np.column_stack([record.chances[rows], keys[2] == n_recorded - 1])
+        return Checked(*keys, features, *sums)  # type: ignore[call-arg]
+
+    # Rows with the same keys become one line, so that memory does not grow with the checks.
+    shape = keys.max(axis=1) + 1
+    distinct, lines = np.unique(np.ravel_multi_index(tuple(keys), shape), return_inverse=True)
+    merged = np.unravel_index(distinct, shape)
+    sums = [np.bincount(lines, values) for values in sums]
+    return Checked(*merged, np.eye(n_recorded)[merged[2]], *sums)  # type: ignore[call-arg]
+
+
+def _guesses(
+    labels: Labels, found: CheckedColumns, checked: Checked, positions: Array
+) -> tuple[Guesses, Guesses]:
+    """Return what each record is likely to be, and what it could be, before any checks."""
+    n_classes, n_groups = len(labels.classes), positions[-1]
+    likely_label = possible_label = np.eye(labels.n_labels)
+    if found.true_labels is not None:
+        likely_label, possible_label = _spread(likely_label[:, :n_classes], np.ones(n_classes))
+    likely_group = possible_group = np.eye(n_groups + 1)[positions]
+    if found.true_groups is not None:
+        exists = np.bincount(checked.true_group, minlength=n_groups + 1) > 0
+        if exists[positions].any():
+            # The names are shared, so a group that no check has met is taken to exist too.
+            unmet = np.setdiff1d(np.arange(len(positions) - 1), checked.group)
+            exists[positions[unmet]] = True
+        likely_group, possible_group = _spread(likely_group, exists)
+    return Guesses(likely_label, likely_group), Guesses(possible_label, possible_group)
+
+
+def _spread(same: Array, exists: Array) -> tuple[Array, Array]:
+    """Believe a record that names a true value, by same[record, true]; allow any that exists."""
+    even = np.tile(exists / exists.sum(), (len(same), 1))
+    believed = same * exists
+    return np.where(believed.any(axis=1, keepdims=True), believed, even), even
