@@ -159,7 +159,7 @@ BAD_GROUPS = {
     "short": ({"groups": GROUPS[1:]}, "239"),
     "a_name": ({"groups": "sex"}, "one value for each row"),
     "other_order": ({"y": pd.Series(Y), "groups": pd.Series(GROUPS)[::-1]}, "another order"),
-    "missing_label": ({"y": [None, *Y[1:]]}, "missing labels"),
+    "missing_prediction": ({"predicted": [None, *Y[1:]]}, "missing labels"),
     "label_spellings": ({"y": ["yes", "Yes", "no"] * 80}, "spellings"),
 }
 BAD_OPTIONS = {

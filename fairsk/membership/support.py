@@ -61,6 +61,8 @@ def unresolved(true_tables: Sequence[TrueTable], *, by_label: bool) -> Array:
         is_small = sizes * sizes < FEWEST_EFFECTIVE_ROWS * variances
         if is_small.any() and true_table.table.effective_rows() >= _FEWEST_JUDGED_ROWS:
             variances_if_known = sizes * true_table.table.row_weights()
+            # A size that is surely below zero is not doubt about a group, but a contradiction.
+            is_small &= sizes > ndtri(_RISK / len(sizes)) * np.sqrt(variances)
             found |= is_small & (variances_if_known < _MOST_KEPT * variances)
     return found
 

@@ -164,6 +164,9 @@ class Estimates:
         if warn and self.is_corrected:
             self._warn_of_doubts(support, metric)
         if len(support.contradicted):
+            if warn:
+                names = self.names(support.contradicted)
+                _warn_undefined(metric, f"the counts of {names} contradict the noise model")
             return np.nan
         if not comparison.is_possible(metric):
             if warn:
@@ -234,10 +237,9 @@ class Estimates:
         doubts = self.membership.doubts(self.tally)
         if len(support.contradicted):
             doubts.append(
-                f"The {metric.title.lower()} is set to NaN, as the data contradict the noise "
-                f"model: it gives negative counts in {self.names(support.contradicted)}. "
-                "The rates are wrong, or the errors depend on the predictions. See the bounds of "
-                "an audit, or use CheckedRows."
+                "The data contradict the noise model: it gives negative counts in "
+                f"{self.names(support.contradicted)}. The rates are wrong, or the errors depend "
+                "on the predictions. See the bounds of an audit, or use CheckedRows."
             )
         elif len(support.unresolved):
             doubts.append(
