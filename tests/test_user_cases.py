@@ -159,7 +159,6 @@ BAD_GROUPS = {
     "short": ({"groups": GROUPS[1:]}, "239"),
     "a_name": ({"groups": "sex"}, "one value for each row"),
     "other_order": ({"y": pd.Series(Y), "groups": pd.Series(GROUPS)[::-1]}, "another order"),
-    "missing_prediction": ({"predicted": [None, *Y[1:]]}, "missing labels"),
     "label_spellings": ({"y": ["yes", "Yes", "no"] * 80}, "spellings"),
 }
 BAD_OPTIONS = {
@@ -169,7 +168,9 @@ BAD_OPTIONS = {
     "negative_weights": ({"weights": -np.ones(240)}, "negative"),
     "missing_weights": ({"weights": [None, *np.ones(239)]}, "missing"),
 }
+BAD_TRAINING_LABELS = {"missing_label": ({"y": [None, *Y[1:]]}, "missing labels")}
 BAD_PREDICTIONS = {
+    "missing_prediction": ({"predicted": [None, *Y[1:]]}, "missing labels"),
     "scores": ({"predicted": np.full(240, 0.73)}, "threshold"),
     "deciles": ({"predicted": np.arange(240) % 10}, "threshold"),
     "two_columns": ({"predicted": np.full((240, 2), 0.5)}, "threshold"),
@@ -195,7 +196,7 @@ def test_bad_input_names_its_cause(entry, routing):
     cases = (
         BAD_GROUPS
         | (BAD_OPTIONS if entry in ENTRIES else {})
-        | (BAD_PREDICTIONS if entry in MEASURES else {})
+        | (BAD_PREDICTIONS if entry in MEASURES else BAD_TRAINING_LABELS)
     )
     if entry == "demographic_parity":
         assert READERS[entry](CLEAN._replace(y=2 * Y, predicted=2 * PREDICTED)) == READERS[entry](
