@@ -1,6 +1,7 @@
 """Measure and reduce unfairness when groups are missing, noisy or a proxy, or labels are biased."""
 
 from fairsk import datasets
+from fairsk.checking.functions import choose_rows_to_check, count_rows_to_check
 from fairsk.constrained.classifier import NoiseAwareFairClassifier
 from fairsk.distill.classifier import FairDistillClassifier
 from fairsk.exceptions import BudgetWarning, NoiseModelWarning
@@ -55,8 +56,10 @@ __all__ = [
     "audit",
     "audit_frame",
     "best_within",
+    "choose_rows_to_check",
     "corrupt_groups",
     "corrupt_labels",
+    "count_rows_to_check",
     "datasets",
     "demographic_parity_gap",
     "disparate_impact_ratio",

@@ -1,0 +1,1 @@
+"""Planning checks: which rows to find the truth of, and how many."""

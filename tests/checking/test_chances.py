@@ -1,0 +1,48 @@
+"""The chance of each true value, given a record."""
+
+import numpy as np
+import pytest
+
+from fairsk.checking.chances import Proxy, blend, learn_from_pilot, true_given_record
+
+
+def test_rates_are_turned_round_with_each_stratum_s_own_true_shares():
+    forward, true = np.array([[0.9, 0.1], [0.2, 0.8]]), np.array([[7000, 3000], [2000, 8000]])
+    joint = true[:, :, None] * forward
+    chances = true_given_record(joint.sum(axis=1), forward, n_true=2)
+    expected = np.swapaxes(joint / joint.sum(axis=1, keepdims=True), 1, 2)
+    assert chances[:, :2] == pytest.approx(expected, abs=0.005)
+    assert chances[:, 2] == pytest.approx(true / 10_000, abs=0.005)
+
+
+def test_rates_that_the_records_contradict_do_not_explain_a_group_away():
+    forward = np.array([[0.7, 0.3], [0.3, 0.7]])
+    assert true_given_record(np.array([900, 100]), forward, n_true=2)[-1, 1] > 0.005
+
+
+def test_a_true_value_without_records_is_possible_behind_every_record():
+    chances = true_given_record(np.array([500, 500, 0]), None, n_true=3)
+    assert chances[0] == pytest.approx([0.9375, 0.0375, 0.025])
+
+
+def test_a_record_that_is_no_true_value_says_nothing():
+    chances = true_given_record(np.array([600, 200, 200]), None, n_true=2)
+    assert chances[2] == pytest.approx([0.75, 0.25])
+
+
+def test_a_cell_learns_from_its_own_checks_and_less_from_its_record_s_others():
+    prior, counts = np.tile([0.9, 0.1], (1, 2, 2, 1)), np.zeros((1, 2, 2, 2))
+    counts[0, 0, 0] = 0, 30
+    learnt = learn_from_pilot(prior, counts)[0, :, :, 1]
+    assert learnt == pytest.approx(np.array([[31 / 40, 0.1], [31 / 40, 0.1]]))
+    counts[0, 1, 0] = 30, 0
+    learnt = learn_from_pilot(prior, counts)[0, :, 0, 1]
+    assert learnt == pytest.approx([(30 + 10 / 40) / 40, 10 * 31 / 40 / 40])
+
+
+def test_a_proxy_shares_out_only_the_groups_that_it_names():
+    of_cells = np.tile([0.4, 0.4, 0.2], (2, 1))
+    chances = blend(
+        Proxy(np.array([[0, 1.0], [0, 0]]), groups=np.array([1, 0])), of_cells, trust=0.5
+    )
+    assert chances == pytest.approx(np.array([[0.6, 0.2, 0.2], [0.4, 0.4, 0.2]]))
