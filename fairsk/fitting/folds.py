@@ -1,5 +1,6 @@
 """Folds that share out every (label, group) cell evenly."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -25,17 +26,31 @@ def deal(cells: Array, n_splits: int, rng: np.random.Generator | None) -> Splits
 
 
 def cross_fitting_splits(
-    cv: Any, X: Any, y: Array, cells: Array, random_state: Any, ids: Any = None
+    cv: Any,
+    X: Any,
+    y: Array,
+    cells: Array,
+    random_state: Any,
+    ids: Any = None,
+    *,
+    sensitive_features: Any = None,
 ) -> Splits:
     """Return splits in which each row is held out exactly once, with all others of its ID.
 
-    Without a seed they are still always the same, so that cached fits are found again.
+    Without a seed they are still always the same, so that cached fits are found again. A
+    splitter that takes `sensitive_features` gets them, unless it reads a column of X itself.
     """
     if (n_splits := fold_count(cv)) is not None:
         if ids is None:
             return deal(cells, n_splits, random_stream(random_state or 0, "folds"))
         cv = GroupKFold(n_splits, shuffle=True, random_state=read_seed(random_state or 0))
-    splits = list(check_cv(cv, y, classifier=True).split(X, y, ids))
+    splitter = check_cv(cv, y, classifier=True)
+    wants_groups = (
+        "sensitive_features" in inspect.signature(splitter.split).parameters
+        and getattr(splitter, "sensitive_column", None) is None
+    )
+    groups = {"sensitive_features": sensitive_features} if wants_groups else {}
+    splits = list(splitter.split(X, y, ids, **groups))
     held_out = np.concatenate([test for _, test in splits])
     if not np.array_equal(np.sort(held_out), np.arange(len(y))):
         raise ValueError("cv must hold out each row exactly once, as KFold does.")
