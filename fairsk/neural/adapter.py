@@ -1,35 +1,27 @@
 """A user's own skorch net, made to behave as a scikit-learn classifier that learns soft labels."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
-import torch
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from skorch.dataset import Dataset, ValidSplit
-from torch import Tensor, nn
+from skorch.dataset import ValidSplit
+from torch import nn
 
 from fairsk.fitting.base import BaseClassifier
 from fairsk.inputs.frames import column_names
-from fairsk.inputs.sampling import read_seed
+from fairsk.inputs.sampling import draw_rows, random_stream, read_seed
+from fairsk.neural.devices import own_generators, usable_device
 from fairsk.neural.loop import as_logits
+from fairsk.neural.soft_targets import has_criterion, is_binary, learning_soft_targets, with_targets
 from fairsk.typing import Array
 
 
 class SoftTargetLoss(nn.Module):
-    """Cross-entropy against weighted soft targets, for a module written for another criterion."""
-
-    def __init__(self, gives_logits: bool, weight: Any = None) -> None:
-        super().__init__()
-        self.gives_logits, self.weight = gives_logits, weight
-
-    def forward(self, output: Tensor, targets: Tensor) -> Tensor:
-        """Return the mean loss. A row of `targets` sums to that row's weight."""
-        if self.weight is not None:
-            targets = targets * torch.as_tensor(self.weight).to(targets)
-        return nn.functional.cross_entropy(as_logits(output, self.gives_logits), targets)
+    """The criterion that nets stored by release 0.1 name. They need it only to open."""
 
 
 class SkorchClassifier(BaseClassifier):
@@ -50,29 +42,23 @@ class SkorchClassifier(BaseClassifier):
         if weights is not None:
             targets = np.eye(len(self.classes_))[labels.codes]
             return self.fit_soft_labels(X, targets, classes=self.classes_, sample_weight=weights)
-        binary = _has_criterion(self.net, (nn.BCELoss, nn.BCEWithLogitsLoss))
-        codes = labels.codes.astype(np.float32 if binary else np.int64)
-        return self._train(clone(self.net), _as_input(X), codes)
+        net = clone(self.net)
+        return self._train(net, _as_input(X), _as_labels(net, labels.codes))
 
     def fit_soft_labels(
         self, X: Any, targets: Array, *, classes: Array, sample_weight: Array | None = None
     ) -> Self:
         """Fit to targets[row, class]."""
-        known = nn.NLLLoss, nn.CrossEntropyLoss, nn.BCELoss, nn.BCEWithLogitsLoss
-        if not _has_criterion(self.net, known):
-            raise TypeError(
-                "A skorch net learns soft labels or weights only if its criterion is one of "
-                f"{[kind.__name__ for kind in known]}. Or put its module in a SoftLabelNet."
-            )
+        # Callbacks that score, and stratified splits, need hard labels. The likeliest class
+        # could be the same in every row, so each row's is drawn from its targets.
+        rng = random_stream(self.random_state, "hard labels")
         net = clone(self.net)
-        net.set_params(criterion=SoftTargetLoss, criterion__gives_logits=_gives_logits(net))
-        net.callbacks__valid_acc = None  # accuracy needs hard labels
-        if isinstance(split := net.train_split, ValidSplit) and split.stratified:
-            net.train_split = ValidSplit(split.cv, random_state=split.random_state)
+        labels = _as_labels(net, draw_rows(targets, np.arange(len(targets)), rng))
         if sample_weight is not None:
             targets = targets * (sample_weight / sample_weight.mean())[:, None]
         self.classes_ = classes
-        return self._train(net, Dataset(_as_input(X), targets.astype(np.float32)), None)
+        with learning_soft_targets(net):
+            return self._train(net, with_targets(_as_input(X), labels, targets), labels)
 
     def decision_function(self, X: Any) -> Array:
         """Return logits[row, class]."""
@@ -85,10 +71,24 @@ class SkorchClassifier(BaseClassifier):
     def _train(self, net: Any, X: Any, y: Array | None) -> Self:
         if not hasattr(net, "iterator_train__shuffle"):
             net.set_params(iterator_train__shuffle=True)
-        with torch.random.fork_rng():
-            torch.manual_seed(read_seed(self.random_state))
+        seed, split = read_seed(self.random_state), net.train_split
+        if isinstance(split, ValidSplit) and isinstance(split.cv, float):  # a share is shuffled
+            split.random_state = seed if split.random_state is None else split.random_state
+        with own_generators(seed, net.device):
             self.net_ = net.fit(X, y)
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Store the net as on the CPU, from where it opens on any machine."""
+        state = dict(super().__getstate__())
+        if "net_" in state and str(self.net_.device) != "cpu":
+            state["net_"] = _moved(copy.deepcopy(self.net_), "cpu")
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "net_") and (device := usable_device(self.net.device)) != "cpu":
+            _moved(self.net_, device)
 
 
 def adapt(model: Any) -> Any:
@@ -105,16 +105,23 @@ def net_logits(net: Any, X: Any) -> Array:
     return as_logits(output, _gives_logits(net)).double().numpy()
 
 
-def _has_criterion(net: Any, kinds: tuple[type, ...]) -> bool:
-    return issubclass(
-        net.criterion if isinstance(net.criterion, type) else type(net.criterion), kinds
-    )
+def _moved(net: Any, device: Any) -> Any:
+    """Move a fitted net in place. Its optimiser starts afresh, as its state cannot be moved."""
+    for part in vars(net).values():
+        if isinstance(part, nn.Module):
+            part.to(device)
+    net.device = device
+    return net.initialize_optimizer()
+
+
+def _as_labels(net: Any, codes: Array) -> Array:
+    return codes.astype(np.float32 if is_binary(net) else np.int64)
 
 
 def _gives_logits(net: Any) -> bool:
     # With NLLLoss, skorch expects probabilities and takes their logarithm itself.
-    default = not _has_criterion(net, (nn.NLLLoss, nn.BCELoss))
-    return bool(getattr(net, "criterion__gives_logits", default))
+    default = not has_criterion(net, (nn.NLLLoss, nn.BCELoss))
+    return bool(getattr(net, "criterion__gives_logits", default))  # as release 0.1 stored it
 
 
 def _as_input(X: Any) -> Any:

@@ -23,6 +23,7 @@ from fairsk.inputs.frames import read_table
 from fairsk.inputs.sampling import random_stream, read_seed
 from fairsk.inputs.values import read_share
 from fairsk.neural.batches import Rows, as_tensor, read_inputs
+from fairsk.neural.devices import own_generators, usable_device
 from fairsk.neural.loop import BatchNet, SoftCrossEntropy, as_logits
 from fairsk.typing import Array, Column, Features, Seed
 
@@ -229,7 +230,7 @@ class BaseNet(BaseClassifier):
             with torch.random.fork_rng([]):
                 module = _build(self._blueprint)
             module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-            self._keep(module, self.device if torch.accelerator.is_available() else "cpu")
+            self._keep(module, usable_device(self.device))
 
     def _as_array(self, X: Any) -> Any:
         """Return anything but a Dataset as an array of float32, or of an image's bytes."""
@@ -263,9 +264,7 @@ def _build(blueprint: Any) -> nn.Module:
 
 @contextlib.contextmanager
 def _own_torch_state(seed: int, device: str) -> Iterator[None]:
-    gpus = [torch.device(device)] if torch.device(device).type == "cuda" else []
-    with torch.random.fork_rng(gpus):
-        torch.manual_seed(seed)
+    with own_generators(seed, device):
         # Weight decay drives unused weights to denormal numbers, on which a CPU crawls.
         torch.set_flush_denormal(True)
         try:
