@@ -17,7 +17,6 @@ from fairsk.typing import Array
 _SHORT = 4096  # rows; in a shorter column, a shortcut's fixed cost can outweigh its gain
 _WIDEST_RANGE = 4096  # each integer in the range takes a step in Python, present or not
 _SAMPLE = 32_768  # rows, which most likely hold every group that is not rare
-_NAN_BYTE = 255  # the code least likely to be a group's own
 
 Numbered = tuple[Array, Sequence[Any]]
 
@@ -101,14 +100,17 @@ def _small_floats(column: Array) -> Numbered | None:
     column = np.ascontiguousarray(column)
     with np.errstate(invalid="ignore"):
         whole = column.astype(np.uint8)
-    inexact = np.flatnonzero(whole != column)
-    if not len(inexact):
+    n_exact = np.count_nonzero(whole == column)
+    if n_exact == len(column):
         return _numpy_codes(whole)
-    if not np.isnan(column[inexact]).all() or whole.max() == _NAN_BYTE:
+    # By masks and not by positions, since a column of checked values is mostly missing.
+    missing = np.isnan(column)
+    whole *= ~missing
+    unknown = int(whole.max()) + 1
+    if not n_exact or n_exact + np.count_nonzero(missing) < len(column) or unknown > 255:
         return None
-    whole[inexact] = _NAN_BYTE
-    codes, found = _numpy_codes(whole)
-    return codes, [None if value == _NAN_BYTE else value for value in found]
+    codes, found = _numpy_codes(whole + missing * np.uint8(unknown))
+    return codes, [*found[:-1], None]
 
 
 def _fixed_width_text(column: Array) -> Numbered:

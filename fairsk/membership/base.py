@@ -16,6 +16,7 @@ from fairsk.membership.tables import Tally
 from fairsk.membership.true_tables import TrueTable
 from fairsk.noise.channel import NoiseScenario
 from fairsk.noise.spec import NoiseSpec
+from fairsk.noise.wording import label_assumptions
 from fairsk.typing import Array, Column, Columns, Name
 
 
@@ -156,16 +157,26 @@ class Membership(ABC):
         """Whether other flip rates of the ``"group"`` or the ``"label"`` would mean anything."""
         return True
 
+    def scenarios(self, tally: Tally) -> list[NoiseScenario]:
+        """Return the flips, laid out over a tally's classes and groups."""
+        has_all_labels = tally.unknown.shape[1] == len(tally.classes)
+        return self.noise.scenarios(tally.classes, tally.groups, has_all_labels=has_all_labels)
+
     def true_tables(
         self, tally: Tally, scenarios: list[NoiseScenario] | None = None
     ) -> list[TrueTable]:
         """Return each estimator's table in each scenario, by default those of the noise."""
-        scenarios = scenarios or self.noise.scenarios(tally.classes, tally.groups)
+        scenarios = scenarios or self.scenarios(tally)
         return [
             TrueTable(estimator, table, scenario, n_classes=len(tally.classes))
             for estimator, table in tally.tables.items()
             for scenario in scenarios
         ]
+
+    def _label_assumptions(self, tally: Tally) -> list[str]:
+        if tally.recorded[:, : len(tally.classes)].any():
+            return label_assumptions(self.noise)
+        return ["No outcomes were given, so every rate but the selection rate is undefined."]
 
     def _labels(self, records: Records) -> Labels:
         return encode_labels(

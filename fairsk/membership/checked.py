@@ -16,16 +16,16 @@ from fairsk.membership.checked_columns import (
     split_checked,
 )
 from fairsk.membership.checked_sums import Record, tally_checks
+from fairsk.membership.independence import independence_in_words
 from fairsk.membership.moments import check_totalled_probabilities, query_probabilities
 from fairsk.membership.query import Query, Totals
 from fairsk.membership.recorded import check_group_key
 from fairsk.membership.rows import RowMembership
 from fairsk.membership.tables import Tally
 from fairsk.noise.proxy import GroupProbabilities
-from fairsk.noise.wording import group_assumptions, label_assumptions, shared_assumptions
+from fairsk.noise.wording import group_assumptions, shared_assumptions
 from fairsk.typing import Array, Name
 
-_LEVEL = 0.05  # the customary one, at which the report words the test of independence
 # Guesses for this share of a group could move its rates by five points.
 _MOST_GUESSED = 0.05
 _FEWEST_CHECKS = 10  # of a true group; with fewer, its interval is only a rough one
@@ -89,27 +89,24 @@ class CheckedMembership(Membership):
 
     def assumptions(self, tally: Tally) -> list[str]:
         assert tally.checks is not None
-        noise, p_value = self.noise, tally.checks.p_value
+        noise = self.noise
         nouns = {"groups": noise.checked_groups, "outcomes": noise.checked_labels}
         checked = " and ".join(noun for noun, model in nouns.items() if model is not None)
         design = "at random, given their recorded group, recorded outcome and decision"
         if noise.check_probability is not None:
             design = f"with the probabilities in {noise.check_probability!r}"
-        verb = "reject" if p_value < _LEVEL else "do not reject"
-        shown = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
         notes = [
             f"The true {checked} are known on {tally.checks.rows.sum():,.0f} checked rows, taken "
             f"to be right and to have been chosen {design}. Nothing is assumed about how errors "
             "arise, and the intervals include the uncertainty of checking only some rows.",
-            f"The checked rows {verb} the usual assumption that recording errors ignore the "
-            f"decision ({shown}). A correction by error rates needs it; checked rows do not.",
+            independence_in_words(tally.checks.p_value),
         ]
         if self._proxy is not None:
             notes.append("'As recorded' puts each person in their likeliest group.")
         if noise.checked_groups is None:
             notes += group_assumptions(noise)
         if noise.checked_labels is None:
-            notes += label_assumptions(noise)
+            notes += self._label_assumptions(tally)
         return notes + shared_assumptions(noise)
 
     def doubts(self, tally: Tally) -> list[str]:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fairsk.inputs.columns import Coded, check_spellings, in_order, recode
 from fairsk.inputs.groups import cell_index, count_cells
@@ -77,7 +78,10 @@ def tally_checks(labels: Labels, record: Record, found: CheckedColumns, records:
     if not records.for_audit:
         return tally._replace(checks=checks)
     p_value = independence_p_value(checked, n_labels=labels.n_labels, n_decisions=n_classes)
-    n_rows = count_cells(record.groups.codes, shape[-1], records.repeats) @ on_all_groups
+    n_rows = recorded.sum(axis=(0, 1))
+    if records.weights is not None:
+        n_rows = count_cells(record.groups.codes, shape[-1], records.repeats)
+    n_rows = n_rows.round() @ on_all_groups
     return tally._replace(
         n_rows=n_rows[:-1],
         n_unknown=int(n_rows[-1]),
@@ -150,7 +154,7 @@ def _gather_checked(
 
     # Rows with the same keys become one line, so that memory does not grow with the checks.
     shape = keys.max(axis=1) + 1
-    distinct, lines = np.unique(np.ravel_multi_index(tuple(keys), shape), return_inverse=True)
+    lines, distinct = pd.factorize(np.ravel_multi_index(tuple(keys), shape))
     merged = np.unravel_index(distinct, shape)
     sums = [np.bincount(lines, values) for values in sums]
     return Checked(*merged, np.eye(n_recorded)[merged[2]], *sums)  # type: ignore[call-arg]

@@ -14,6 +14,7 @@ from scipy.special import chdtrc
 from fairsk.membership.two_phase import Checked
 from fairsk.typing import Array
 
+_LEVEL = 0.05  # the customary one
 _ROUNDING = 1e-9  # a variance below this share of the weights' own is that of a constant
 
 
@@ -30,6 +31,16 @@ def independence_p_value(checked: Checked, *, n_labels: int, n_decisions: int) -
         part, rank = _cell_statistic(records, decisions, weights[lines], squares[lines])
         statistic, freedom = statistic + part, freedom + rank
     return float(chdtrc(freedom, statistic)) if freedom else 1.0
+
+
+def independence_in_words(p_value: float) -> str:
+    """Say what the test found."""
+    verb = "reject" if p_value < _LEVEL else "do not reject"
+    shown = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    return (
+        f"The checked rows {verb} the usual assumption that recording errors ignore the decision "
+        f"({shown}). A correction by error rates needs that; one by checked rows does not."
+    )
 
 
 def _cell_statistic(

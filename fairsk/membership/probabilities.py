@@ -21,7 +21,7 @@ from fairsk.membership.query import Query, Totals
 from fairsk.membership.rows import RowMembership, probability_rows
 from fairsk.membership.tables import Table, Tally
 from fairsk.noise.proxy import GroupProbabilities, unmixing
-from fairsk.noise.wording import label_assumptions, shared_assumptions
+from fairsk.noise.wording import shared_assumptions
 from fairsk.typing import Array, Name
 
 _HOLDS_IF = {
@@ -70,7 +70,7 @@ class ProbabilityMembership(Membership):
             notes.append(f"The linear estimate is made within each {self.proxy.strata!r}.")
         if self.proxy.method == "both":
             notes.append("The less fair of the two is shown, and intervals span both.")
-        return notes + label_assumptions(self.noise) + shared_assumptions(self.noise)
+        return notes + self._label_assumptions(tally) + shared_assumptions(self.noise)
 
     def can_vary_flips(self, noun: str) -> bool:
         return noun != "group"

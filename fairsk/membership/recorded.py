@@ -9,7 +9,7 @@ from fairsk.membership.base import Membership, Records
 from fairsk.membership.query import Query, Totals
 from fairsk.membership.rows import RowMembership, recorded_rows
 from fairsk.membership.tables import Table, Tally
-from fairsk.noise.wording import group_assumptions, label_assumptions, shared_assumptions
+from fairsk.noise.wording import group_assumptions, shared_assumptions
 from fairsk.typing import Array
 
 
@@ -64,7 +64,7 @@ class RecordedMembership(Membership):
 
     def assumptions(self, tally: Tally) -> list[str]:
         noise = self.noise
-        return group_assumptions(noise) + label_assumptions(noise) + shared_assumptions(noise)
+        return group_assumptions(noise) + self._label_assumptions(tally) + shared_assumptions(noise)
 
 
 def check_group_key(column: Any) -> None:

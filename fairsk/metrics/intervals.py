@@ -122,7 +122,9 @@ class Intervals:
 
     def unstable_groups(self) -> Array:
         """Return the groups that have no mass under some label in over 2.5% of draws."""
-        seen = self.estimates.true_tables[0].labelled().table.sums.sum(axis=(0, 2)) > 0
+        first = self.estimates.true_tables[0]
+        seen = first.labelled().table.sums.sum(axis=(0, 2)) > 0
+        seen &= ~first.unobserved().any(axis=(0, 1))  # where draws of the labels mean nothing
         masses = [tables.draws.sum(axis=(1, 3)) for tables in self._tables(True)]
         shares = np.max([(mass <= 0).mean(axis=0) for mass in masses], axis=0)
         return np.flatnonzero(((shares > _TAIL) & seen).any(axis=0))

@@ -1,7 +1,7 @@
 """A scorer for the gap on the true groups and labels."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -17,13 +17,7 @@ from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
 from fairsk.model_selection.budget import Budget
 from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
-from fairsk.typing import Column, ColumnNames, Columns, Features, Name
-
-
-class Predictor(Protocol):
-    """A fitted classifier."""
-
-    def predict(self, X: Any, /) -> Any: ...
+from fairsk.typing import Column, ColumnNames, Columns, Features, Name, Predictor
 
 
 class NoisyGroupFairnessScorer:

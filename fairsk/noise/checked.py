@@ -31,15 +31,18 @@ class CheckedRows(NoiseValue):
 
     Examples
     --------
-    Half of the selected rows that are recorded as ``"a"`` turn out to be ``"b"``.
+    Half of the selected rows that are recorded as ``"a"`` turn out to be ``"b"``, which explains
+    the whole of the recorded gap.
 
     >>> import pandas as pd
-    >>> from fairsk import CheckedRows, demographic_parity_gap
-    >>> selected = [1, 1, 1, 1, 0, 0, 0, 0]
-    >>> groups = pd.DataFrame({"recorded": [*"aaaaaabb"],
-    ...                        "true": ["a", "b", None, None, "a", None, "b", None]})
-    >>> demographic_parity_gap(selected, selected, sensitive_features=groups,
-    ...                        group_noise=CheckedRows("true"))
+    >>> from fairsk import CheckedRows, audit
+    >>> selected = [1, 1, 1, 1, 0, 0, 0, 0] * 50
+    >>> groups = pd.DataFrame({"recorded": [*"aaaaaabb"] * 50,
+    ...                        "true": ["a", "b", None, None, "a", None, "b", None] * 50})
+    >>> report = audit(None, selected, sensitive_features=groups, group_noise=CheckedRows("true"))
+    >>> round(report.observed_gap("demographic_parity"), 2)
+    0.67
+    >>> round(report.gap("demographic_parity"), 2)
     0.0
     """
 

@@ -114,7 +114,11 @@ class GroupNoise(FlipModel):
     def from_audit(
         cls, true_groups: Columns, observed_groups: Columns, y: Column | None = None
     ) -> Self:
-        """Rates measured on a sample whose true groups are known.
+        """Rates measured on a sample *from elsewhere* whose true groups are known.
+
+        If the sample's rows are among those that you audit or train on, use
+        :class:`CheckedRows` instead. Rates assume that errors ignore the decision, which
+        real errors often do not. Checked rows do not assume it.
 
         The model keeps the sample's counts, and intervals carry their uncertainty. The
         sample must not have been chosen by its *recorded* group.

@@ -113,7 +113,11 @@ class LabelNoise(FlipModel):
     def from_audit(
         cls, true_labels: Column, observed_labels: Column, groups: Columns | None = None
     ) -> Self:
-        """Rates measured on a sample whose true labels are known.
+        """Rates measured on a sample *from elsewhere* whose true labels are known.
+
+        If the sample's rows are among those that you audit or train on, use
+        :class:`CheckedRows` instead. Rates assume that errors ignore the decision, which
+        real errors often do not. Checked rows do not assume it.
 
         The model keeps the sample's counts, and intervals carry their uncertainty. The
         sample must not have been chosen by its *recorded* label.

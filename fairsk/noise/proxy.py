@@ -21,13 +21,16 @@ class GroupProbabilities(NoiseValue):
     Rows that sum to 1 only roughly are rescaled, and a row of NaN is unknown. A single
     column is the probability of the second of two groups.
 
+    A group whose probabilities vary too little is left out of gaps, and named in a report's
+    ``unresolved_groups``. If some rows' true groups are known, use :class:`CheckedRows`.
+
     Parameters
     ----------
     method : {"both", "weighted", "linear"}, default="both"
         ``"weighted"`` is right if outcomes depend on the proxy (such as place) but not on
         the group itself; ``"linear"`` if they depend on the group but not on the proxy.
         Neither is safe alone. ``"both"`` gives the less fair of the two estimates, and an
-        interval that spans both.
+        interval that spans both; a report's ``by_estimator`` has each.
     groups : list, default=None
         Names for the columns. By default a frame's own names, or positions.
     strata : str or int, default=None
@@ -76,11 +79,14 @@ def unmixing(method: str, gram: Array, n_rows: Array) -> Array:
     identity = np.eye(gram.shape[-1])
     if method == "weighted":
         return np.broadcast_to(identity, gram.shape)
-    small = ~_separates(gram) | (n_rows < _FEWEST_ROWS_PER_GROUP * len(identity))
-    if not _separates(gram[small].sum(axis=0)) and not small.all():
-        small[np.where(small, np.inf, n_rows).argmin()] = True
-    gram = np.where(small[:, None, None], gram[small].sum(axis=0), gram)
-    if not _separates(gram).all():
+    is_separate = _separates(gram)
+    small = ~is_separate | (n_rows < _FEWEST_ROWS_PER_GROUP * len(identity))
+    if gram[small].any():  # pool the small strata, if need be with the next smallest
+        if not _separates(gram[small].sum(axis=0)) and not small.all():
+            small[np.where(small, np.inf, n_rows).argmin()] = True
+        gram = np.where(small[:, None, None], gram[small].sum(axis=0), gram)
+        is_separate = _separates(gram)
+    if not is_separate.all():
         raise ValueError(
             "The group probabilities vary too little between rows for the linear estimator to "
             "tell the groups apart. Merge groups, or use GroupProbabilities('weighted')."

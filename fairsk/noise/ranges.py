@@ -58,6 +58,7 @@ def matching_ends(low: Rates, high: Rates) -> tuple[Rates, Rates]:
 def corners(low: Rates, high: Rates, n_strata: int) -> list[Rates]:
     """Return rates in which each row is that of one end or the other."""
     size = low.matrix.shape[-1]
+    n_strata = max(n_strata, len(low.matrix), len(high.matrix))
     free = np.broadcast_to((low.matrix != high.matrix).any(axis=-1), (n_strata, size))
     if free.sum() <= _MOST_FREE_RATES:
         choices = np.zeros((2 ** free.sum(), n_strata, size), dtype=bool)

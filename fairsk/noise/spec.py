@@ -124,17 +124,23 @@ class NoiseSpec:
             )
         return [matching_ends(*ends) if len(ends) == 2 else ends for ends in laid_out]
 
-    def scenarios(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[NoiseScenario]:
-        """Return the one scenario of known rates, or one for each corner of their ranges."""
+    def scenarios(
+        self, classes: tuple[Any, ...], groups: tuple[Any, ...], *, has_all_labels: bool = True
+    ) -> list[NoiseScenario]:
+        """Return the one scenario of known rates, or one for each corner of their ranges.
+
+        Where labels are missing, a group's rate is at the same end of its range for all of them.
+        """
         if not self.group and not self.label:
             return [_CLEAN]
         is_small = len(classes) * len(groups) <= _MOST_REMEMBERED_CELLS
-        return list(
-            (_remembered_scenarios if is_small else NoiseSpec._scenarios)(self, classes, groups)
-        )
+        lay_out = _remembered_scenarios if is_small else NoiseSpec._scenarios
+        return list(lay_out(self, classes, groups, has_all_labels))
 
-    def _scenarios(self, classes: tuple[Any, ...], groups: tuple[Any, ...]) -> list[NoiseScenario]:
-        strata = [len(classes)] * len(self.group) + [len(groups)]
+    def _scenarios(
+        self, classes: tuple[Any, ...], groups: tuple[Any, ...], has_all_labels: bool
+    ) -> list[NoiseScenario]:
+        strata = [len(classes) if has_all_labels else 1] * len(self.group) + [len(groups)]
         options: list[Any] = [
             corners(ends[0], ends[1], n_strata) if len(ends) == 2 else ends or [None]
             for ends, n_strata in zip(self.ends(classes, groups), strata)

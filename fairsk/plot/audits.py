@@ -30,7 +30,7 @@ class _AuditDisplay(Display):
         raise NotImplementedError
 
     @classmethod
-    def from_predictions(cls, y_true: Column, y_pred: Column, **options: Any) -> Self:
+    def from_predictions(cls, y_true: Column | None, y_pred: Column, **options: Any) -> Self:
         """Audit predictions and draw the result.
 
         Parameters
@@ -54,7 +54,7 @@ class _AuditDisplay(Display):
         cls,
         estimator: Predictor,
         X: Features,
-        y: Column,
+        y: Column | None,
         *,
         sensitive_features: Columns | None = None,
         sensitive_column: ColumnNames | None = None,
@@ -146,8 +146,8 @@ class GapDisplay(_AuditDisplay):
         ax: Axes | None = None,
         metrics: str | Sequence[str] | None = None,
     ) -> Self:
-        """Draw the ``metrics`` named; by default the four gaps."""
-        names = [metrics] if isinstance(metrics, str) else metrics or figures.GAPS
+        """Draw the ``metrics`` named; by default the four gaps, or without labels parity."""
+        names = [metrics] if isinstance(metrics, str) else metrics or figures.default_gaps(report)
         return cls(report.summary.loc[[find_metric(name).name for name in names]]).plot(ax)
 
     def _height(self) -> float:

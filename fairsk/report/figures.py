@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -15,13 +16,24 @@ if TYPE_CHECKING:
     from fairsk.drawing import Axes, Figure
     from fairsk.report.report import FairnessReport
 
-GAPS = ["demographic_parity", "equal_opportunity", "equalized_odds", "predictive_parity"]
+_GAPS = ["demographic_parity", "equal_opportunity", "equalized_odds", "predictive_parity"]
 
 
 def rate_titles() -> dict[str, str]:
     """Return the heading of each rate that a report gives by group."""
     titles = {name: rate.title.capitalize() for name, rate in RATES.items()}
     return {**titles, "impact_ratio": "Impact ratio"}
+
+
+def shown(report: FairnessReport, names: Iterable[str]) -> list[str]:
+    """Return the names of metrics or rates, less those that need labels if there are none."""
+    needs_labels = {name for name, entry in (*METRICS.items(), *RATES.items()) if entry.by_label}
+    return [name for name in names if report._estimates.has_labels or name not in needs_labels]
+
+
+def default_gaps(report: FairnessReport) -> list[str]:
+    """Return the gaps that are drawn unless others are asked for."""
+    return shown(report, _GAPS)
 
 
 def rate_table(report: FairnessReport, rate: str) -> pd.DataFrame:
@@ -32,9 +44,9 @@ def rate_table(report: FairnessReport, rate: str) -> pd.DataFrame:
 
 def overview(report: FairnessReport) -> Figure:
     """Draw a report's gaps above its selection rates."""
-    rates = rate_table(report, "selection_rate")
-    top, bottom = canvas.new_axes(gaps_height(len(GAPS)), charts.height_for(len(rates)))
-    draw_gaps(top, report.summary.loc[GAPS])
+    rates, gaps = rate_table(report, "selection_rate"), default_gaps(report)
+    top, bottom = canvas.new_axes(gaps_height(len(gaps)), charts.height_for(len(rates)))
+    draw_gaps(top, report.summary.loc[gaps])
     draw_rates(bottom, rates, "selection_rate")
     return canvas.figure_of(top)
 
@@ -52,7 +64,9 @@ def draw_gaps(ax: Axes, summary: pd.DataFrame) -> None:
 def draw_rates(ax: Axes, table: pd.DataFrame, rate: str) -> None:
     """Draw a `rate_table`."""
     title = rate_titles().get(rate, "Impact ratio")
-    named = table.set_axis([row_name(key) for key in table.index])
+    unresolved = table["estimate"].isna() & table["low"].notna()  # an interval and no figure
+    notes = [" (unresolved)" if is_unresolved else "" for is_unresolved in unresolved]
+    named = table.set_axis([row_name(key) + note for key, note in zip(table.index, notes)])
     charts.draw_rates(ax, named, title=f"{title} by group")
 
 

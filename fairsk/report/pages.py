@@ -8,13 +8,17 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from fairsk.drawing import canvas, charts
 from fairsk.inputs.values import read_share
+from fairsk.membership.independence import independence_in_words
 from fairsk.metrics.definitions import METRICS, find_metric
 from fairsk.report import figures
 from fairsk.report.group_table import row_name
 from fairsk.report.sensitivity import SensitivityCurve
 from fairsk.report.wording import verdict
+from fairsk.typing import Name
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -28,10 +32,18 @@ _GAPS_HEIGHT, _CURVE_HEIGHT = 3.2, 3.4  # inches, so that a chart and its table 
 def text(report: FairnessReport) -> str:
     """Return the report for a terminal."""
     shown = {"float_format": "{:.3f}".format, "max_rows": 30}
+    summary = report.summary.loc[figures.shown(report, report.summary.index)]
+    groups = report.by_group[figures.shown(report, report.by_group)]
+    estimators = _rates_by_estimator(report)
     parts = [
         "\n".join([_headline(report), *(f"WARNING: {note}" for note in report.warnings)]),
-        report.summary.to_string(**shown),
-        report.by_group.to_string(formatters={"size": "{:,.0f}".format}, **shown),
+        summary.to_string(**shown),
+        groups.to_string(formatters={"size": "{:,.0f}".format}, **shown),
+        *(
+            []
+            if estimators is None
+            else [f"Selection rates by estimator:\n{estimators.to_string(**shown)}"]
+        ),
         "\n".join(["Assumptions:", *(f"- {note}" for note in report.assumptions)]),
     ]
     return "\n\n".join(parts)
@@ -40,13 +52,15 @@ def text(report: FairnessReport) -> str:
 def fragment(report: FairnessReport) -> str:
     """Return the report's tables for a notebook."""
     template = _templates().get_template("fragment.html")
-    return template.render(report=report, headline=_headline(report))
+    return template.render(
+        report=report, headline=_headline(report), estimators=_rates_by_estimator(report)
+    )
 
 
 def page(report: FairnessReport, title: str, limits: Mapping[str, float]) -> str:
     """Return the whole report as one HTML page that loads nothing."""
     limits = {name: read_share(x, name, find_metric(name).ceiling) for name, x in limits.items()}
-    gaps = report.summary.loc[figures.GAPS]
+    gaps = report.summary.loc[figures.default_gaps(report)]
     rates = figures.rate_table(report, "selection_rate")
     curve = _sensitivity_curve(report, limits)
     pictures = {
@@ -65,6 +79,8 @@ def page(report: FairnessReport, title: str, limits: Mapping[str, float]) -> str
         headline=_headline(report),
         limits=limits,
         references=report._groups()["reference"],
+        left_out={name: _left_out(report, name) for name in limits},
+        estimators=_rates_by_estimator(report),
         curve=curve,
         pictures=pictures,
     )
@@ -74,7 +90,24 @@ def page(report: FairnessReport, title: str, limits: Mapping[str, float]) -> str
 
 def _headline(report: FairnessReport) -> str:
     n_groups = len(report._groups()["groups"])
-    return f"{report.n_rows:,} rows in {n_groups:,} groups; {report.n_unknown:,} of unknown group."
+    counts = [f"{report.n_rows:,} rows in {n_groups:,} groups"]
+    counts.append(f"{report.n_unknown:,} of unknown group")
+    if report.n_unlabelled:
+        counts.append(f"{report.n_unlabelled:,} without an outcome")
+    if report.n_checked:
+        counts.append(f"{report.n_checked:,} checked")
+    return f"{'; '.join(counts)}."
+
+
+def _left_out(report: FairnessReport, name: str) -> list[Name]:
+    """Return the groups that a finding on this metric does not cover."""
+    unresolved = report._estimates.support(METRICS[name].by_label).unresolved
+    return [report._tally.groups[position] for position in unresolved]
+
+
+def _rates_by_estimator(report: FairnessReport) -> pd.DataFrame | None:
+    """Return the selection rates of each estimator, if there are several."""
+    return report.by_estimator["selection_rate"] if len(report._tally.tables) > 1 else None
 
 
 def _sensitivity_curve(report: FairnessReport, limits: dict[str, float]) -> SensitivityCurve | None:
@@ -106,6 +139,13 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["row_name"] = row_name
+    environment.filters["lookup"] = lambda key, table: table[key]
     environment.tests["nan"] = math.isnan
-    environment.globals.update(metrics=METRICS, rate_titles=figures.rate_titles, verdict=verdict)
+    environment.globals.update(
+        metrics=METRICS,
+        rate_titles=figures.rate_titles,
+        shown=figures.shown,
+        verdict=verdict,
+        independence=independence_in_words,
+    )
     return environment

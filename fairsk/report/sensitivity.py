@@ -69,7 +69,7 @@ def sensitivity_curve(
     if not assumed:
         size = len(tally.groups if by_group else tally.classes)
         pattern = [Rates((1 - np.eye(size)[None]) / (size - 1) if size > 1 else np.ones((1, 1, 1)))]
-    scenarios = spec.scenarios(tally.classes, tally.groups)
+    scenarios = estimates.membership.scenarios(tally)
     # The same groups at every level, or the curve would jump where one became unresolved.
     groups = estimates.comparison(metric).groups
     groups = groups if len(groups) > 1 else estimates.present

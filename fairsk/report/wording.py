@@ -82,7 +82,8 @@ def _undefined(estimates: Estimates, gap: Callable[..., float]) -> list[str]:
         is_withheld = len(estimates.support(metric.by_label).contradicted) or (
             not estimates.comparison(metric).is_possible(metric)
         )
-        if np.isnan(gap(name)) and not is_withheld:
+        is_expected = metric.by_label and not estimates.has_labels  # as the assumptions say
+        if np.isnan(gap(name)) and not is_withheld and not is_expected:
             by_reason.setdefault(estimates.why_undefined(metric), []).append(metric.title.lower())
     return [
         f"Undefined here: {', '.join(titles)}. The reason is that {reason}."

@@ -6,7 +6,8 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from fairsk import GroupProbabilities, audit, audit_frame
+from fairsk import CheckedRows, GroupProbabilities, audit, audit_frame
+from fairsk.membership.query import Query
 
 ENGINES = {
     "pandas": pd.read_parquet,
@@ -100,3 +101,94 @@ def test_bad_columns_name_the_cause(frame, change, message):
                 **change,
             },
         )
+
+
+@pytest.fixture(scope="module")
+def stored_checks(stored, tmp_path_factory):
+    rng, rows = np.random.default_rng(1), stored[0]
+    chance = rng.uniform(0.1, 0.5, len(rows))
+    checked = rng.random(len(rows)) < chance
+    rows = rows.assign(
+        chance=chance,
+        true_sex=pd.Series(rng.choice([*"FMX"], len(rows))).where(checked),
+        true_race=pd.Series(rng.choice([*"pqr"], len(rows))).where(checked, ""),
+        true_band=pd.Series(rng.integers(1, 3, len(rows))).where(checked),
+        true_paid=pd.Series(rng.choice(["no", "yes"], len(rows))).where(checked),
+        repaid=rows["paid"].where(rows["lent"] == "yes"),
+    )
+    path = tmp_path_factory.mktemp("frames") / "checks.parquet"
+    rows.to_parquet(path)
+    return rows, path
+
+
+BISG = GroupProbabilities()
+CHECKS = {
+    "groups": ("paid", ["sex"], ["true_sex"], {"group_noise": CheckedRows("true_sex")}),
+    "labels": ("repaid", ["sex"], ["true_paid"], {"label_noise": CheckedRows("true_paid")}),
+    "probabilities": (
+        "paid",
+        ["p", "q", "r"],
+        ["true_race", "true_paid", "chance"],
+        {
+            "group_noise": CheckedRows("true_race", recorded=BISG, probability="chance"),
+            "label_noise": CheckedRows("true_paid"),
+        },
+    ),
+    "numbers": (
+        None,
+        ["band", "true_band"],
+        ["chance"],
+        {"group_noise": CheckedRows("true_band", probability="chance")},
+    ),
+    "outcomes of the selected": ("repaid", ["p", "q", "r"], [], {"group_noise": BISG}),
+}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("case", CHECKS)
+def test_checked_rows_and_missing_outcomes_equal_the_audit_in_memory(
+    request, stored_checks, engine, case
+):
+    if engine == "dask":
+        request.getfixturevalue("dask_client")
+    (rows, path), (label, columns, unlisted, noise) = stored_checks, CHECKS[case]
+    weight = "weight" if case in ("labels", "probabilities") else None
+    expected = audit(
+        label and rows[label],
+        rows["lent"],
+        sensitive_features=rows[columns + unlisted],
+        sample_weight=weight and rows[weight],
+        pos_label="yes",
+        **noise,
+    )
+    found = audit_frame(
+        ENGINES[engine](path),
+        y_true=label,
+        y_pred="lent",
+        sensitive_column=columns,
+        sample_weight=weight,
+        pos_label="yes",
+        **noise,
+    )
+    pd.testing.assert_frame_equal(found.summary, expected.summary)
+    pd.testing.assert_frame_equal(found.by_group, expected.by_group)
+    assert (found.warnings, found.assumptions) == (expected.warnings, expected.assumptions)
+    assert repr(found).splitlines()[0] == repr(expected).splitlines()[0]
+
+
+def test_only_checked_rows_come_back_one_by_one(stored_checks, monkeypatch):
+    rows, path = stored_checks
+    sizes, run = [], Query.run
+    monkeypatch.setattr(Query, "run", lambda query: sizes.append(run(query)) or sizes[-1])
+    noise = CheckedRows("true_race", recorded=BISG, probability="chance")
+    names = {"y_true": None, "y_pred": "lent", "sensitive_column": [*"pqr"], "pos_label": "yes"}
+    report = audit_frame(pl.scan_parquet(path), **names, group_noise=noise)
+    assert [len(totals.floats("rows")) for totals in sizes] == [report.n_checked + 2 * 4]
+    with pytest.raises(ValueError, match="probability of zero"):
+        audit_frame(
+            rows.assign(chance=rows["chance"] * (rows["true_race"] != "")),
+            **names,
+            group_noise=noise,
+        )
+    with pytest.raises(ValueError, match="'true_race' is not the name"):
+        audit_frame(rows.drop(columns="true_race"), **names, group_noise=noise)
