@@ -1,19 +1,13 @@
 """Audits of real BISG probabilities and of real biased labels, beside the truth."""
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.pipeline import make_pipeline
 
 from benchmarks.data import read
 from benchmarks.harness import options, spread, table
-from fairsk import GroupProbabilities, LabelNoise, TableEncoder, audit
+from benchmarks.measurement.real_cases import bisg, students
+from fairsk import GroupProbabilities, LabelNoise, audit
 
-RACES, PAIR, PARITY = (
-    ["white", "black", "hispanic", "api", "others"],
-    ["white", "black"],
-    "demographic_parity",
-)
+PAIR, PARITY, RATIO = ["white", "black"], "demographic_parity", "disparate_impact_ratio"
 
 
 def holds(ranges, truths):
@@ -26,7 +20,7 @@ def holds(ranges, truths):
 
 def voters(args):
     frame, rows = read(args.data, "fl_voters_bisg"), []
-    chances = frame[[f"p_bisg_{race}" for race in RACES]].set_axis(RACES, axis=1)
+    chances = bisg(frame)
     chance_of_selection = {
         "Age over 55": frame["age"] > 55,
         "Race": 0.3 + 0.25 * (frame["race"] == "white"),
@@ -36,9 +30,9 @@ def voters(args):
         found = []
         for seed in range(1 if driver.startswith("Age") else 20):
             chosen = np.random.default_rng(seed).random(len(frame)) < chance.to_numpy(float)
-            true = audit(chosen, chosen, sensitive_features=frame["race"])
+            true = audit(None, chosen, sensitive_features=frame["race"])
             weighted, linear, both = (
-                audit(chosen, chosen, sensitive_features=chances, group_noise=GroupProbabilities(m))
+                audit(None, chosen, sensitive_features=chances, group_noise=GroupProbabilities(m))
                 for m in ("weighted", "linear", "both")
             )
             gaps = true.gap, both.observed_gap, weighted.gap, linear.gap
@@ -71,56 +65,57 @@ def voters(args):
     table("bisg", header, rows, args.record)
 
 
-def students(args):
-    frame, found = read(args.data, "student_biased_labels"), {}
-    X = frame.drop(columns=["sex", "G3", "Pass", "PredictedGrade", "Predicted_Pass"])
-    true, rated, sex = (frame[name].to_numpy() for name in ("Pass", "Predicted_Pass", "sex"))
-    model = make_pipeline(TableEncoder("onehot"), LogisticRegression())
-    for seed in range(10):
-        predicted = cross_val_predict(model, X, rated, cv=KFold(5, shuffle=True, random_state=seed))
-        sample = np.random.default_rng(seed).random(len(X)) < 0.4
-        sources = {"all 856 rows": (slice(None), slice(None)), "40% of rows": (sample, ~sample)}
-        for source, (known, rest) in sources.items():
-            noise = LabelNoise.from_audit(true[known], rated[known], sex[known])
+def all_five_groups(args):
+    """The four-fifths rule on every BISG column, with and without a real gap."""
+    frame, rows = read(args.data, "fl_voters_bisg"), []
+    chances, everyone = bisg(frame), list(bisg(frame))
+    chance_of_selection = {
+        "Coin tosses": np.full(len(frame), 0.5),
+        "Asian voters 0.3, the others 0.5": np.where(frame["race"] == "api", 0.3, 0.5),
+        "Asian voters 0.25, the others 0.5": np.where(frame["race"] == "api", 0.25, 0.5),
+    }
+    for name, chance in chance_of_selection.items():
+        found = []
+        for seed in range(args.draws):
+            chosen = np.random.default_rng(seed).random(len(frame)) < chance
+            true = audit(None, chosen, sensitive_features=frame["race"])
             report = audit(
-                rated[rest], predicted[rest], sensitive_features=sex[rest], label_noise=noise
+                None, chosen, sensitive_features=chances, group_noise=GroupProbabilities()
             )
-            truth = audit(true[rest], predicted[rest], sensitive_features=sex[rest])
-            figures = truth.gap, report.observed_gap, report.gap, report.interval, report.bounds
-            for name in ("equal_opportunity", "equalized_odds"):
-                found.setdefault((source, name), []).append(
-                    [predicted[rest].mean(), *(f(name) for f in figures)]
-                )
-    rows = []
-    for (source, name), splits in found.items():
-        defined = [split for split in splits if np.isfinite(split[3])]
-        selected, *gaps, intervals, bounds = zip(*defined)
-        rows.append(
-            [
-                source,
-                name.replace("_", " "),
-                f"{len(defined)}/10",
-                f"{np.mean(selected):.3f}",
-                *map(spread, gaps),
-                holds(intervals, gaps[0]),
-                holds(bounds, gaps[0]),
-            ]
+            ratios = true.gap(RATIO), report.gap(RATIO, between=everyone), report.gap(RATIO)
+            found.append([chosen.mean(), *ratios])
+        selected, *ratios = np.transpose(found)
+        cells = [f"{spread(ratio, 2)}; {np.mean(ratio < 0.8):.1%}" for ratio in ratios]
+        rows.append([name, f"{selected.mean():.3f}", ", ".join(report.unresolved_groups), *cells])
+    header = ["Decisions", "Selected", "Unresolved", "Self-reported", "All five groups", "Default"]
+    table("bisg-ratio", header, rows, args.record)
+
+
+def rated_labels(args):
+    """Flip rates of real raters, from the very rows that are audited."""
+    found = {"equal_opportunity": [], "equalized_odds": []}
+    for seed in range(10):
+        case = students(args.data, seed)
+        noise = LabelNoise.from_audit(case.truth, case.labels, case.groups)
+        report = audit(
+            case.labels, case.decisions, sensitive_features=case.groups, label_noise=noise
         )
-    header = [
-        "Rates from",
-        "Gap",
-        "Splits defined",
-        "Selected",
-        "True",
-        "As rated",
-        "Corrected",
-        "Interval",
-        "Bounds",
-    ]
+        truth = audit(case.truth, case.decisions, sensitive_features=case.groups)
+        figures = truth.gap, report.observed_gap, report.gap, report.bounds
+        for name, splits in found.items():
+            splits.append([case.decisions.mean(), *(figure(name) for figure in figures)])
+    rows = []
+    for name, splits in found.items():
+        selected, true, rated, corrected, bounds = zip(*splits)
+        withheld = f"{np.isnan(corrected).sum()}/10"
+        cells = f"{np.mean(selected):.3f}", spread(true), spread(rated), withheld
+        rows.append([name.replace("_", " "), *cells, holds(bounds, true)])
+    header = ["Gap", "Selected", "True", "As rated", "Estimate withheld", "Bounds"]
     table("students", header, rows, args.record)
 
 
 if __name__ == "__main__":
-    arguments = options(__doc__)
+    arguments = options(__doc__, draws=200)
     voters(arguments)
-    students(arguments)
+    all_five_groups(arguments)
+    rated_labels(arguments)

@@ -27,7 +27,8 @@ def rate_titles() -> dict[str, str]:
 
 def shown(report: FairnessReport, names: Iterable[str]) -> list[str]:
     """Return the names of metrics or rates, less those that need labels if there are none."""
-    needs_labels = {name for name, entry in (*METRICS.items(), *RATES.items()) if entry.by_label}
+    needs_labels = {name for name, metric in METRICS.items() if metric.by_label}
+    needs_labels |= {name for name, rate in RATES.items() if rate.by_label}
     return [name for name in names if report._estimates.has_labels or name not in needs_labels]
 
 
