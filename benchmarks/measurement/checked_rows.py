@@ -42,7 +42,10 @@ def by_rates(case, checked):
         noise = {"group_noise": GroupNoise.from_audit(true, groups[checked])}
     else:
         noise = {"label_noise": LabelNoise.from_audit(true, case.labels[checked], groups[checked])}
-    return audit(case.labels, case.decisions, sensitive_features=groups, **noise)
+    try:
+        return audit(case.labels, case.decisions, sensitive_features=groups, **noise)
+    except ValueError:  # the sample's rates cannot be inverted
+        return None
 
 
 def with_ppi(case, checked):
@@ -76,7 +79,7 @@ def one_draw(case, seed):
     reports = [by_rates(case, checked), on_the_truth(case, checked), with_ppi(case, checked), ours]
     # The groups are named only where there are others, since naming them overrides withholding.
     between = case.between if case.labels is None else None
-    gaps = [report.gap(case.metric, between=between) for report in reports]
+    gaps = [np.nan if r is None else r.gap(case.metric, between=between) for r in reports]
     return [*gaps, *ours.interval(case.metric, between=between), ours.independence_p_value]
 
 
@@ -84,10 +87,10 @@ def error(gaps, truth):
     """The root mean squared error, with its Monte Carlo standard error."""
     squares = (gaps[~np.isnan(gaps)] - truth) ** 2
     if len(squares) < len(gaps) / 10:
-        return f"withheld in {np.isnan(gaps).mean():.0%}"
+        return f"none in {np.isnan(gaps).mean():.0%}"
     root = np.sqrt(squares.mean())
     text = f"{root:.4f} ± {squares.std() / np.sqrt(len(squares)) / (2 * root):.4f}"
-    return text + (f"; withheld in {np.isnan(gaps).mean():.0%}" if np.isnan(gaps).any() else "")
+    return text + (f"; none in {np.isnan(gaps).mean():.0%}" if np.isnan(gaps).any() else "")
 
 
 def accuracy(args):
