@@ -7,6 +7,7 @@ from fairsk.distill.classifier import FairDistillClassifier
 from fairsk.exceptions import BudgetWarning, NoiseModelWarning
 from fairsk.fitting.anchors import anchor_noise_range
 from fairsk.fitting.encoder import TableEncoder
+from fairsk.fitting.trees import BoostedTrees
 from fairsk.inject.corrupt import corrupt_groups, corrupt_labels
 from fairsk.inject.groups import GroupMasker, GroupNoiseInjector
 from fairsk.inject.labels import LabelNoiseClassifier, LabelNoiseSampler
@@ -34,6 +35,7 @@ from fairsk.report.sensitivity import SensitivityCurve
 __version__ = "0.1.0"
 
 __all__ = [
+    "BoostedTrees",
     "BudgetWarning",
     "CheckedRows",
     "FairDistillClassifier",

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline
 
 from fairsk.fitting.encoder import TableEncoder
+from fairsk.fitting.trees import BoostedTrees
 from fairsk.inputs.features import text_columns
 
 
 def default_model(X: Any, **settings: Any) -> Pipeline:
     """Return boosted trees that take X as it is, strings and missing values included."""
     categorical = list(text_columns(X)) or None  # settled here, so that all folds agree
-    model = HistGradientBoostingClassifier(categorical_features=categorical, **settings)
+    model = BoostedTrees(categorical_features=categorical, **settings)
     return Pipeline([("encode", TableEncoder(categorical=categorical)), ("model", model)])
