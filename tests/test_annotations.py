@@ -12,6 +12,7 @@ PACKAGES = [
 # Only what these modules define is checked.
 TYPED_MODULES = (
     "fairsk.baselines",
+    "fairsk.checking",
     "fairsk.datasets",
     "fairsk.fitting.encoder",
     "fairsk.inject",

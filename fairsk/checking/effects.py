@@ -30,16 +30,12 @@ class Moments(NamedTuple):
 
 
 class Effects:
-    """A metric, linearised around the table that the guess expects.
-
-    `values[axis, group]` is what each of the compared `groups` is expected to have on each of
-    the metric's axes, for each compared class. For a ratio, it is the logarithm.
-    """
+    """A metric of some `groups` and `classes`, linearised around the expected table."""
 
     def __init__(
         self, guess: Guess, metric: Metric, *, classes: tuple[int, ...], groups: Array
     ) -> None:
-        self.guess, self.metric, self.groups = guess, metric, groups
+        self.guess, self.metric, self.classes, self.groups = guess, metric, classes, groups
         table = guess.expected_table()[..., groups]
         rates, slopes = [], []
         for rate in metric.rates:
@@ -55,19 +51,20 @@ class Effects:
             numerator = np.moveaxis(numerator, 0, -1)[..., None]
             denominator = np.moveaxis(denominator, 0, -1)[..., None]
             slopes.append((numerator - rates[-1] * denominator) / totals)
-        self.values, self._slopes = metric.along_axes(rates), metric.along_axes(slopes)
+        values, self._slopes = metric.along_axes(rates), metric.along_axes(slopes)
         if metric.kind == "ratio":
-            if (never := (self.values <= 0).any(axis=0)).any():
+            if (never := (values <= 0).any(axis=0)).any():
                 raise ValueError(
                     f"Nobody in {show(guess.groups[k] for k in groups[never])} is selected, "
                     "whatever the checks find. Use metric='demographic_parity'."
                 )
-            self.values, self._slopes = np.log(self.values), self._slopes / self.values
+            self._slopes = self._slopes / values
 
-    def moments(self, guess: Guess) -> Iterator[Moments]:
-        """Yield the moments on each axis in turn, under this or another guess of the same rows."""
+    def _moments(self) -> Iterator[Moments]:
+        """Yield the moments on each of the metric's axes, for each class in turn."""
+        guess = self.guess
         memberships = guess.group_chances[:, self.groups]
-        for axis in range(len(self.values)):
+        for axis in range(self._slopes.shape[2]):
             means, squares = np.zeros((2, *memberships.shape))
             for label, slopes in enumerate(self._slopes[:, :, axis]):
                 effects = slopes.take(guess.decisions, axis=0)
@@ -80,7 +77,7 @@ class Effects:
         """Return the standard deviation of each row's effect, over all axes and pairs."""
         n_groups = len(self.groups)
         variances = np.zeros(len(self.guess.decisions))
-        for means, squares in self.moments(self.guess):
+        for means, squares in self._moments():
             # A row is in one group at most, so the square of a sum is the sum of the squares.
             square = np.einsum("ik->i", squares)
             of_each = square - np.einsum("ik,ik->i", means, means)

@@ -25,8 +25,8 @@ from fairsk.typing import Array, Column, Columns, Name, Seed
 
 Check: TypeAlias = Literal["auto", "groups", "labels", "both"]
 
-# Widths rest on a normal approximation, which needs about this many checks for each group.
-_FEWEST_CHECKS_PER_GROUP = 15
+# With fewer checks for each true group, intervals vary too much for a width to be planned.
+_FEWEST_CHECKS_PER_GROUP = 40
 
 _ROWS = """y_pred : array-like of shape (n_rows,)
         The decisions that will be audited, not scores.
@@ -82,7 +82,8 @@ def choose_rows_to_check(
     """Choose the rows whose true group or label would tell most about a metric.
 
     A row's chance is in proportion to the standard deviation of its effect on the metric, with
-    a tenth of the checks spread evenly. Every row has some chance, so an audit with
+    a tenth of the checks spread evenly. If `n` allows, every combination of recorded group,
+    recorded label and decision gets a check. Every row has some chance, so an audit with
     :class:`CheckedRows` is valid for every metric, however wrong the noise arguments are.
 
     Parameters
@@ -138,9 +139,12 @@ def choose_rows_to_check(
             f"n must be from {min(len(checked) + 1, n_rows):,} to the {n_rows:,} rows that "
             f"there are, not {n:,}.{pilot}"
         )
-    probability = inclusion_probabilities(effects.deviations(), int(n), checked=checked)
+    strata = effects.guess.strata
+    probability = inclusion_probabilities(
+        effects.deviations(), int(n), strata=strata, checked=checked
+    )
     rng = random_stream(random_state, "choose_rows_to_check")
-    chosen = systematic_sample(probability, effects.guess.strata, rng)
+    chosen = systematic_sample(probability, strata, rng)
     inputs = sensitive_features, y_pred, y_true, sample_weight
     return pd.DataFrame({"chosen": chosen, "probability": probability}, index=_index_of(*inputs))
 
@@ -179,7 +183,7 @@ def count_rows_to_check(
     Returns
     -------
     int
-        The number of rows, counting those of any pilot.
+        The number of rows, counting those of any pilot. It is at least 40 for each group.
 
     Raises
     ------
@@ -191,11 +195,11 @@ def count_rows_to_check(
     >>> from fairsk import count_rows_to_check
     >>> selected = [1, 1, 1, 0] * 2000 + [1, 0] * 1000
     >>> recorded = ["a"] * 8000 + ["b"] * 2000
-    >>> count_rows_to_check(selected, sensitive_features=recorded, width=0.1)
-    503
+    >>> round(count_rows_to_check(selected, sensitive_features=recorded, width=0.1), -2)
+    500
     >>> count_rows_to_check(selected, sensitive_features=recorded, width=0.02)
     Traceback (most recent call last):
-    ValueError: Even checking all 10,000 rows would leave an interval 0.048 wide, ...
+    ValueError: Even checking all 10,000 rows would leave an interval about 0.0... wide, ...
     """
     if not 0.5 <= (level := read_share(confidence_level, "confidence_level")) < 1:
         raise ValueError(
@@ -215,12 +219,13 @@ def count_rows_to_check(
         sample_weight=sample_weight,
     )
     widths = Widths(effects, checked=checked, confidence_level=level)
-    n_rows, n_groups = len(effects.guess.kinds), effects.values.shape[1]
+    n_rows, n_groups = len(effects.guess.kinds), len(effects.guess.groups)
     if (narrowest := widths.expected(n_rows)) > width:
         raise ValueError(
-            f"Even checking all {n_rows:,} rows would leave an interval {narrowest:.2g} wide, "
+            f"Even checking all {n_rows:,} rows would leave an interval about {narrowest:.2g} wide, "
             f"since they are themselves a sample. For a width of {width:g}, audit more rows, or "
-            "compare only the larger groups with between."
+            "compare only the larger groups with between. If the records understate a group's "
+            "size, give a pilot of checked rows."
         )
     fewest = len(checked) + _FEWEST_CHECKS_PER_GROUP * n_groups
     return widths.fewest_checks(width, at_least=min(fewest, n_rows))

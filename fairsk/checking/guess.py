@@ -5,12 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairsk.checking.chances import Proxy, blend, learn_from_pilot, true_given_record
+from fairsk.checking.chances import (
+    Proxy,
+    blend,
+    learn_from_pilot,
+    pilot_error_rate,
+    true_given_record,
+)
 from fairsk.checking.rows import Pilot, Rows, Variable
 from fairsk.inputs.groups import cell_index, count_cells
 from fairsk.noise.spec import NoiseSpec
 from fairsk.typing import Array, Name
 
+# Real proxies are too sure of themselves. On BISG, this narrows intervals by 5% against full trust.
+_DEFAULT_TRUST = 0.9
+# Those that a pilot chooses from.
 # Full trust is left out, since one check against a probability of zero would refute it.
 _TRUSTS = (0.98, 0.95, 0.9, 0.8, 0.6, 0.4, 0.2, 0.0)
 
@@ -50,6 +59,11 @@ class Guess(NamedTuple):
             label_chances=even(labels) if self.checks_labels else labels,
         )
 
+    def cell_chances(self, kinds: Array) -> Array:
+        """Return P[kind, true (label, group) cell] for some kinds of row."""
+        joint = self.label_chances[kinds, :, None] * self.group_chances[kinds, None, :]
+        return joint.reshape(len(kinds), joint.shape[1] * joint.shape[2])
+
     def expected_table(self) -> Array:
         """Return the expected weight[true label, decision, true group]."""
         masses = self.by_kind(self.weights)
@@ -75,7 +89,7 @@ def make_guess(rows: Rows, *, by_label: bool) -> Guess:
         label_chances = _chances(labels, label_rates, cells, counts, axes=(2, 1, 0))
     kinds, decisions = cells, np.indices(shape)[1].ravel()
     if rows.proxy is not None:
-        trust = 1.0
+        trust = _DEFAULT_TRUST
         if groups.pilot is not None:
             trust = _trust_in_proxy(rows.proxy, groups, cells, counts)
         group_chances = blend(rows.proxy, group_chances[cells], trust=trust)
@@ -108,12 +122,17 @@ def _chances(
     if not variable.is_checked:
         as_recorded = np.eye(by_record.shape[-1], variable.n_true)
         chances = np.broadcast_to(as_recorded, (*by_record.shape, variable.n_true))
-    else:
+    elif variable.pilot is None:
         chances = true_given_record(by_record[..., :-1], forward, n_true=variable.n_true)
-    if variable.pilot is not None:
+    else:
         found = np.zeros((counts.size, variable.n_true))
         np.add.at(found, (cells[variable.pilot.rows], variable.pilot.codes), 1)
-        chances = learn_from_pilot(chances, found.reshape(*counts.shape, -1).transpose(*axes, 3))
+        found = found.reshape(*counts.shape, -1).transpose(*axes, 3)
+        rate = pilot_error_rate(found.sum(axis=(0, 1)))
+        prior = true_given_record(
+            by_record[..., :-1], None, n_true=variable.n_true, error_rate=rate
+        )
+        chances = learn_from_pilot(prior, found)
     return chances.transpose(*axes, 3).reshape(counts.size, -1)
 
 

@@ -1,97 +1,114 @@
 """The width that an audit's interval is expected to have, before the checks are made.
 
-With X[i] the vector of row i's effects on the groups, w its weight and p its chance of a check,
-the groups' estimates have the covariance
+Row i has the weight w, the chance p of a check, and the chances M of each true (label, group)
+cell. As in `fairsk.membership.two_phase`, checking only some rows gives the table the covariance
 
-    sum of w^2 * (E[X X'] + (1 / p - 1) * Cov(X))
+    sum of w^2 (1 / p - 1) (diag(M) - M M')
 
-The first term is the error of the rows as a sample, which no number of checks removes. As in
-`fairsk.membership.two_phase`, each recorded cell also gets the variance of one more checked row
-that could be anything. Estimates are drawn from that covariance, and each gets its interval as
-`fairsk.metrics.intervals` would give it, since an interval is cut off at a gap of zero.
+and each recorded cell adds that of one more checked row, which could be anything. Tables are
+drawn around the expected one, and each gets the interval that an audit would give it. A formula
+would miss that an interval stops at zero, and that it widens where a group's size is uncertain.
 """
 
+import functools
+import math
+
 import numpy as np
-from scipy.special import ndtri
+from scipy.optimize import brentq
 
 from fairsk.checking.effects import Effects
 from fairsk.checking.sampling import inclusion_probabilities
+from fairsk.membership.reading import read_membership
+from fairsk.membership.tables import Table
+from fairsk.metrics.estimates import Estimates
+from fairsk.metrics.intervals import Intervals
 from fairsk.typing import Array
 
-_MOST_DRAWS = 2000  # leave the mean width uncertain by under 1%
-_MOST_NUMBERS = 500_000  # of drawn contrasts. With many pairs the widths vary less, so few will do.
-_PRECISION = 0.005  # of a number of checks: far finer than the guess behind it
+# Pairs of mirrored tables, which leave the mean width uncertain by about 1%.
+_MOST_PAIRS = 16
+# Cells in all the pairs. Large tables are slow, and the widest of many contrasts varies little.
+_MOST_CELLS = 400
+_PRECISION = 0.01  # of a number of checks: far finer than the guess behind it
 
 
 class Widths:
     """The mean width of the metric's interval, for each number of well-chosen checks."""
 
     def __init__(self, effects: Effects, *, checked: Array, confidence_level: float) -> None:
-        self.effects, self.checked = effects, checked
+        self.effects, self.checked, self.confidence_level = effects, checked, confidence_level
+        guess = effects.guess
         self._deviations = effects.deviations()
-        n_axes, n_groups = effects.values.shape
-        self._pairs = np.triu_indices(n_groups, 1)
-        n_tests = n_groups if effects.metric.kind == "minimum" else n_axes * len(self._pairs[0])
-        self._z = ndtri(1 - (1 - confidence_level) / (2 * n_tests))
-        # The same draws for every n, so that widths fall smoothly and an answer repeats.
-        n_draws = int(np.clip(_MOST_NUMBERS // n_tests, 1, _MOST_DRAWS))
-        self._normal = np.random.default_rng(0).standard_normal((n_axes, n_draws, n_groups))
-        self._moments = list(effects.moments(effects.guess))
-        self._doubts = list(effects.moments(effects.guess.without_trust()))
-
-    def expected(self, n: int) -> float:
-        """Return the mean width with `n` rows checked."""
-        chances = inclusion_probabilities(self._deviations, n, checked=self.checked)
-        covariances = self._covariances(chances)
-        drawn = self.effects.values[:, None] + self._normal @ _square_root(covariances)
-        variances = np.diagonal(covariances, axis1=1, axis2=2)
-        metric = self.effects.metric
-        if metric.kind == "minimum":
-            margins = self._z * np.sqrt(variances)[:, None]
-            low, high = (drawn - margins).min(axis=(0, 2)), (drawn + margins).min(axis=(0, 2))
-        else:
-            first, second = self._pairs
-            sizes = np.abs(drawn[..., first] - drawn[..., second])
-            of_pairs = variances[:, first] + variances[:, second]
-            of_pairs -= 2 * covariances[:, first, second]
-            margins = self._z * np.sqrt(of_pairs.clip(0))[:, None]
-            low, high = (sizes - margins).max(axis=(0, 2)), (sizes + margins).max(axis=(0, 2))
-            if metric.kind == "ratio":
-                low, high = np.exp(-high), np.exp(-low)
-        return float(np.mean(high.clip(0, metric.ceiling) - low.clip(0, metric.ceiling)))
+        sums = guess.expected_table()[None]
+        squares = guess._replace(weights=guess.weights**2).expected_table()[None]
+        self._table = Table(sums, squares)
+        self._row_weights = squares / np.where(sums > 0, sums, 1)
+        self._kinds = [np.flatnonzero(guess.decisions == d) for d in range(guess.n_classes)]
+        self._likely = [guess.cell_chances(kinds) for kinds in self._kinds]
+        self._possible = [guess.without_trust().cell_chances(kinds) for kinds in self._kinds]
+        self.expected = functools.cache(self._expected)
 
     def fewest_checks(self, width: float, *, at_least: int) -> int:
         """Return the smallest n that gives `width`, which checking every row must reach."""
-        too_few, enough = at_least - 1, len(self._deviations)
-        while enough - too_few > max(1, _PRECISION * enough):
-            n = max(too_few + 1, int(np.sqrt(too_few * enough)))
-            if self.expected(n) <= width:
-                enough = n
-            else:
-                too_few = n
-        return enough
+        if self.expected(at_least) <= width:
+            return at_least
+
+        def excess(log_n: float) -> float:
+            return 1 - width / self.expected(round(math.exp(log_n)))
+
+        ends = math.log(at_least), math.log(len(self._deviations))
+        return round(math.exp(brentq(excess, *ends, xtol=_PRECISION)))
+
+    def _expected(self, n: int) -> float:
+        """Return the mean width with `n` rows checked."""
+        strata = self.effects.guess.strata
+        chances = inclusion_probabilities(self._deviations, n, strata=strata, checked=self.checked)
+        table = self._table._replace(checking=self._covariances(chances)[None])
+        n_pairs = int(np.clip(_MOST_CELLS // table.sums.size, 1, _MOST_PAIRS))
+        # The same seeds for every n, so that widths fall smoothly and an answer repeats.
+        errors = (table.draw(np.random.default_rng(0), n_pairs) - table.sums) * (table.sums > 0)
+        tables = [
+            table._replace(sums=sums, squares=sums.clip(0) * self._row_weights)
+            for sums in (*(table.sums + errors), *(table.sums - errors))
+        ]
+        return float(np.mean([self._width(table, seed) for seed, table in enumerate(tables)]))
+
+    def _width(self, table: Table, seed: int) -> float:
+        """Return the width of a table's interval, or the whole range if it has none."""
+        effects, guess = self.effects, self.effects.guess
+        estimates = Estimates.from_sums(
+            {"checked": table},
+            read_membership(),
+            classes=tuple(range(guess.n_classes)),
+            positive=effects.classes[0] if len(effects.classes) == 1 else None,
+            groups=guess.groups,
+        )
+        between = (
+            [guess.groups[group] for group in effects.groups] if len(guess.groups) > 1 else None
+        )
+        low, high = Intervals(estimates, self.confidence_level, seed).metric(
+            effects.metric, between
+        )
+        return effects.metric.ceiling if math.isnan(low) else high - low
 
     def _covariances(self, chances: Array) -> Array:
-        """Return the estimates' covariances[axis, group, group]."""
+        """Return the covariances[decision, cell, cell] that checking only some rows adds."""
         guess = self.effects.guess
-        of_rows = guess.by_kind(guess.weights**2)
         row_variances = guess.weights**2 * (1 / chances - 1)
-        of_checks = guess.by_kind(row_variances)
-        # A cell that expects less than one check is doubted as much as one that has a check.
+        # A recorded cell that expects less than one check is doubted as much as one with a check.
         n_checks = np.bincount(guess.strata, chances * (chances < 1))
         one_row = (n_checks / n_checks.clip(1) ** 2).take(guess.strata)
-        of_doubt = guess.by_kind(row_variances * one_row)
-        covariances = []
-        for (means, squares), doubt in zip(self._moments, self._doubts):
-            # E (X - means)(X - means)' for the added row, whose X is drawn without trust.
-            cross = (doubt.means.T * of_doubt) @ means
-            covariance = np.diag((of_rows + of_checks) @ squares + of_doubt @ doubt.squares)
-            covariance += (means.T * (of_doubt - of_checks)) @ means - cross - cross.T
-            covariances.append(covariance)
-        return np.array(covariances)
+        of_checks, of_doubt = guess.by_kind(row_variances), guess.by_kind(row_variances * one_row)
+        return np.array(
+            [
+                _scatter(likely, centres=likely, weights=of_checks[kinds])
+                + _scatter(possible, centres=likely, weights=of_doubt[kinds])
+                for kinds, likely, possible in zip(self._kinds, self._likely, self._possible)
+            ]
+        )
 
 
-def _square_root(covariances: Array) -> Array:
-    """Return the symmetric root, which unlike Cholesky's exists for a group with no variance."""
-    sizes, directions = np.linalg.eigh(covariances)
-    return (directions * np.sqrt(sizes.clip(0))[:, None]) @ np.swapaxes(directions, 1, 2)
+def _scatter(chances: Array, *, centres: Array, weights: Array) -> Array:
+    """Sum weights[k] E (A - centres[k]) (A - centres[k])', for one-hot A with chances[k]."""
+    weighted = centres.T * weights
+    cross = weighted @ chances
+    return np.diag(weights @ chances) - cross - cross.T + weighted @ centres

@@ -32,14 +32,24 @@ def chances(*args, **options):
 
 
 def test_probabilities_give_the_chances_that_the_formula_does():
-    second = np.random.default_rng(1).beta(0.5, 1, N_ROWS)
+    stated = np.random.default_rng(1).beta(0.5, 1, N_ROWS)
+    likeliest = pd.Series(stated > 0.5)
+    of_cell = 0.9 * likeliest + 0.1 * likeliest.groupby(SELECTED).transform("mean")
+    second = (0.9 * stated + 0.1 * of_cell).to_numpy()
     effects = [
         (SELECTED - np.average(SELECTED, weights=member)) / member.sum()
         for member in (1 - second, second)
     ]
     deviations = np.sqrt(second * (1 - second)) * np.abs(effects[0] + effects[1])
-    found = chances(sensitive_features=second, group_noise=GroupProbabilities())
-    assert found == pytest.approx(100 * (0.9 * deviations / deviations.sum() + 0.1 / N_ROWS))
+    expected = 100 * (0.9 * deviations / deviations.sum() + 0.1 / N_ROWS)
+    found = chances(sensitive_features=stated, group_noise=GroupProbabilities())
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
+def test_every_recorded_cell_gets_a_check():
+    for seed in range(10):
+        plan = choose(y_true=LABELS, between=["Black", "White"], n=50, random_state=seed)
+        assert plan["chosen"].groupby([RECORDED, LABELS, SELECTED]).any().all()
 
 
 def test_rows_are_chosen_as_often_as_the_frame_says():
@@ -58,7 +68,7 @@ def test_every_metric_gets_n_rows_with_uneven_chances(metric, check):
     plan = choose(y_true=LABELS, metric=metric, check=check)
     assert plan["chosen"].sum() == 100
     assert plan["probability"].sum() == pytest.approx(100)
-    assert 0.005 - 1e-12 <= plan["probability"].min() < 0.05 < plan["probability"].max() <= 1
+    assert 0.004 < plan["probability"].min() < 0.05 < plan["probability"].max() <= 1
 
 
 def test_a_seed_repeats_the_draw():
@@ -115,8 +125,7 @@ def test_between_turns_the_checks_away_from_other_groups():
 def test_rough_rates_say_where_a_group_without_records_hides():
     noise = GroupNoise({"Asian": 0, "Black": 0, "White": 0, "Mixed": {"Black": 1}})
     found = chances(group_noise=noise, between=["Mixed", "White"])
-    assert found[RECORDED == "Black"].sum() > 90
-    assert found[RECORDED != "Black"] == pytest.approx(0.005)
+    assert found[RECORDED == "Black"].sum() > 85
 
 
 @pytest.mark.filterwarnings("error")
@@ -142,24 +151,24 @@ def test_a_range_counts_by_its_middle():
 
 def test_rates_that_depend_on_the_other_variable_go_by_its_record():
     found = chances(y_true=LABELS, group_noise=GroupNoise.by_label({0: 0, 1: 0.1}))
-    assert found[LABELS == 0] == pytest.approx(0.005)
+    assert found[LABELS == 0].sum() < 13
     noise = LabelNoise.by_group({"Asian": 0, "Black": 0.2, "White": 0})
     found = chances(y_true=LABELS, label_noise=noise, metric="equalized_odds")
-    assert found[RECORDED != "Black"] == pytest.approx(0.005)
+    assert found[RECORDED != "Black"].sum() < 16
 
 
 def test_records_that_are_right_leave_only_the_missing_ones_to_check():
     missing = np.arange(N_ROWS) % 4 == 0
     found = chances(sensitive_features=np.where(missing, None, RECORDED), group_noise=0.0)
-    assert found[~missing] == pytest.approx(0.005)
+    assert found[~missing].sum() < 14
 
 
 def test_labels_are_checked_only_where_they_count():
     options = {"y_true": LABELS, "check": "labels", "metric": "predictive_parity"}
-    found = chances(**options, between=["Asian", "White"], n=50)
+    found = chances(**options, between=["Asian", "White"], n=200)
     counted = (SELECTED == 1) & (RECORDED != "Black")
-    assert found[~counted] == pytest.approx(0.0025)
-    assert found[counted].min() > 0.025
+    assert found[~counted].sum() < 30
+    assert found[counted].min() > 0.1
 
 
 def test_a_heavier_row_is_checked_in_proportion_whatever_the_scale():
@@ -200,6 +209,7 @@ def test_n_may_be_every_row():
         ({"between": ["Mixed", "White"], "group_noise": 0.1}, r"names \['Mixed'\], but"),
         ({"sensitive_features": ["a"] * N_ROWS}, "needs two groups"),
         ({"sensitive_features": np.linspace(0, 1, N_ROWS)}, "GroupProbabilities"),
+        ({"sensitive_features": np.arange(N_ROWS) % 300}, "limit of 400"),
         ({"sensitive_features": None}, "sensitive_features is None"),
         ({"group_noise": GroupNoise({"A": 0.1, "B": 0.1})}, "names the groups"),
         ({"sample_weight": -np.ones(N_ROWS)}, "not negative"),

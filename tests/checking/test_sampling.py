@@ -8,32 +8,46 @@ from fairsk.checking.sampling import inclusion_probabilities, systematic_sample
 NOBODY = np.array([], dtype=int)
 
 
+def in_one_stratum(deviations, n, checked=NOBODY):
+    strata = np.zeros(len(deviations), dtype=int)
+    return inclusion_probabilities(deviations, n, strata=strata, checked=checked)
+
+
 def test_chances_follow_the_deviations_with_a_tenth_spread_evenly():
     deviations = np.array([0.0, 1, 2, 3, 4] * 2)
-    chances = inclusion_probabilities(deviations, 2, checked=NOBODY)
+    chances = in_one_stratum(deviations, 2)
     assert chances == pytest.approx(2 * (0.9 * deviations / 20 + 0.1 / 10))
 
 
 def test_what_the_cap_cuts_off_is_shared_out_even_if_that_caps_more():
     deviations = np.array([1000.0, 100, 2, 1, 1, 0])
-    chances = inclusion_probabilities(deviations, 3, checked=NOBODY)
+    chances = in_one_stratum(deviations, 3)
     shares = (0.9 * deviations / deviations.sum() + 0.1 / 6)[2:]
     assert chances == pytest.approx([1, 1, *(shares / shares.sum())])
 
 
 def test_rows_that_tell_nothing_are_equally_likely():
-    assert inclusion_probabilities(np.zeros(8), 2, checked=NOBODY) == pytest.approx([0.25] * 8)
+    assert in_one_stratum(np.zeros(8), 2) == pytest.approx([0.25] * 8)
 
 
 def test_checked_rows_are_certain_and_do_not_shape_the_others():
-    chances = inclusion_probabilities(np.array([50.0, 1, 3]), 2, checked=np.array([0]))
+    chances = in_one_stratum(np.array([50.0, 1, 3]), 2, checked=np.array([0]))
     assert chances == pytest.approx([1, 0.9 / 4 + 0.05, 0.9 * 3 / 4 + 0.05])
+
+
+def test_a_small_stratum_gets_a_check_unless_there_are_too_few_to_go_round():
+    strata, deviations = np.arange(1000) < 5, np.ones(1000)
+    few, many = (
+        inclusion_probabilities(deviations, n, strata=strata * 1, checked=NOBODY) for n in (1, 50)
+    )
+    assert many[strata].sum() == pytest.approx(50 * 0.04 / (0.04 + 0.995))
+    assert few[strata].sum() == pytest.approx(0.25 / (0.25 + 0.995))
 
 
 @pytest.mark.parametrize("n", [1, 7, 39, 40])
 def test_exactly_n_rows_are_drawn_and_each_as_often_as_stated(n):
     rng, n_draws = np.random.default_rng(0), 4000
-    chances = inclusion_probabilities(rng.exponential(size=40) ** 2, n, checked=NOBODY)
+    chances = in_one_stratum(rng.exponential(size=40) ** 2, n)
     strata = rng.integers(3, size=40)
     draws = np.array([systematic_sample(chances, strata, rng) for _ in range(n_draws)])
     assert set(draws.sum(axis=1)) == {n}
