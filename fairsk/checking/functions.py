@@ -14,7 +14,7 @@ from fairsk.checking.widths import Widths
 from fairsk.inputs.columns import show
 from fairsk.inputs.labels import classes_to_compare
 from fairsk.inputs.sampling import random_stream
-from fairsk.inputs.values import read_share
+from fairsk.inputs.values import read_confidence_level, read_share
 from fairsk.membership.base import read_records
 from fairsk.membership.checked_sums import MAX_CHECKED_CELLS
 from fairsk.metrics.comparisons import Comparison
@@ -201,10 +201,7 @@ def count_rows_to_check(
     Traceback (most recent call last):
     ValueError: Even checking all 10,000 rows would leave an interval about 0.0... wide, ...
     """
-    if not 0.5 <= (level := read_share(confidence_level, "confidence_level")) < 1:
-        raise ValueError(
-            f"confidence_level must be from 0.5 to below 1, such as 0.95, not {level}."
-        )
+    level = read_confidence_level(confidence_level)
     width = read_share(width, "width", most=find_metric(metric).ceiling)
     effects, checked = _read_effects(
         y_pred,
@@ -222,9 +219,9 @@ def count_rows_to_check(
     n_rows, n_groups = len(effects.guess.kinds), len(effects.guess.groups)
     if (narrowest := widths.expected(n_rows)) > width:
         raise ValueError(
-            f"Even checking all {n_rows:,} rows would leave an interval about {narrowest:.2g} wide, "
-            f"since they are themselves a sample. For a width of {width:g}, audit more rows, or "
-            "compare only the larger groups with between. If the records understate a group's "
+            f"Even checking all {n_rows:,} rows would leave an interval about {narrowest:.2g} "
+            f"wide, since they are themselves a sample. For a width of {width:g}, audit more rows, "
+            "or compare only the larger groups with between. If the records understate a group's "
             "size, give a pilot of checked rows."
         )
     fewest = len(checked) + _FEWEST_CHECKS_PER_GROUP * n_groups

@@ -37,6 +37,15 @@ def read_share(value: Any, name: str, most: float = 1.0) -> float:
     return share
 
 
+def read_confidence_level(confidence_level: Any) -> float:
+    """Return an interval's coverage."""
+    if not 0.5 <= (level := read_share(confidence_level, "confidence_level")) < 1:
+        raise ValueError(
+            f"confidence_level must be from 0.5 to below 1, such as 0.95, not {level}."
+        )
+    return level
+
+
 def read_option(value: Any, name: str, options: Any) -> Any:
     """Return a value that is one of `options`."""
     if not isinstance(value, str | None) or value not in options:

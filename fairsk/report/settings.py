@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fairsk.inputs.columns import plain
 from fairsk.inputs.sampling import read_seed
-from fairsk.inputs.values import read_option, read_share
+from fairsk.inputs.values import read_confidence_level, read_option
 from fairsk.noise.group import GroupNoise
 from fairsk.noise.label import LabelNoise
 from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
@@ -40,10 +40,7 @@ def read_settings(
     """Check an audit's arguments, and put them in forms that cannot change afterwards."""
     if weight_kind is not None:
         read_option(weight_kind, "weight_kind", ("survey", "counts"))
-    if not 0.5 <= (level := read_share(confidence_level, "confidence_level")) < 1:
-        raise ValueError(
-            f"confidence_level must be from 0.5 to below 1, such as 0.95, not {level}."
-        )
+    level = read_confidence_level(confidence_level)
     return Settings(
         _as_model(group_noise, GroupNoise),
         _as_model(label_noise, LabelNoise),
