@@ -40,12 +40,24 @@ class Budget:
         return np.round(least - score, _DECIMALS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BestWithin:
-    """The callable that :func:`best_within` returns; a class, so that searches pickle."""
+    """The callable that :func:`best_within` returns; a class, so that searches pickle.
+
+    A search's ``score`` looks up its ``refit`` among the names of the scores, so as a key this
+    stands for the utility's name.
+    """
 
     budget: Budget
     utility: str
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, BestWithin):
+            return (self.budget, self.utility) == (other.budget, other.utility)
+        return isinstance(other, str) and other == self.utility
+
+    def __hash__(self) -> int:
+        return hash(self.utility)
 
     def __call__(self, cv_results: Mapping[str, Any]) -> int:
         """Return the index of the best candidate within the budget."""
@@ -78,7 +90,7 @@ def best_within(
     """Make a ``refit=`` rule: the most useful candidate whose gap is within a budget.
 
     The search raises if no candidate qualifies or any score is NaN, where scikit-learn
-    alone would quietly return its first candidate.
+    alone would quietly return its first candidate. The search's ``score`` is the utility.
 
     Parameters
     ----------

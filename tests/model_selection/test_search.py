@@ -13,6 +13,7 @@ from sklearn.model_selection import (
     HalvingRandomSearchCV,
     RandomizedSearchCV,
     TunedThresholdClassifierCV,
+    cross_val_score,
     cross_validate,
 )
 from sklearn.pipeline import make_pipeline
@@ -218,3 +219,20 @@ def test_the_splitter_shares_out_rare_cells_and_keeps_ids_together():
     ids = np.arange(100) % 25
     for train, test in cv.split(y[:, None], y, ids, sensitive_features=groups):
         assert set(ids[train]).isdisjoint(ids[test])
+
+
+@pytest.mark.parametrize("as_dict", [False, True])
+def test_a_search_within_a_budget_scores_its_utility(biased, as_dict, routing):
+    X, y = np.c_[biased[0], biased[2] == biased[2][0]], biased[1]
+    scoring = NoisyGroupFairnessScorer(["demographic_parity", "accuracy"], sensitive_column=-1)
+    if as_dict:
+        gap = NoisyGroupFairnessScorer("demographic_parity", sensitive_column=-1)
+        scoring = {"demographic_parity": gap, "accuracy": "accuracy"}
+    rule = best_within(0.9, gap="demographic_parity")
+    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, scoring=scoring, refit=rule, cv=2)
+    assert search.fit(X, y).score(X, y) == pytest.approx((search.predict(X) == y).mean())
+    assert cross_val_score(search, X, y, cv=2) == pytest.approx(
+        cross_val_score(search, X, y, cv=2, scoring="accuracy")
+    )
+    assert rule == best_within(0.9, gap="demographic_parity")
+    assert rule != best_within(0.1, gap="demographic_parity")
