@@ -152,7 +152,7 @@ class GapPenaltyClassifier(BaseNet):
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
     @all_or_nothing
-    def fit(  # type: ignore[override]
+    def fit(
         self,
         X: Features,
         y: Column | None = None,

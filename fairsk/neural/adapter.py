@@ -36,7 +36,7 @@ class SkorchClassifier(BaseClassifier):
         self.net = net
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
         """Fit with the net's own criterion, or as soft labels if there are weights."""
         X, labels, weights = self._read_training_data(X, y, sample_weight)
         if weights is not None:
@@ -58,15 +58,16 @@ class SkorchClassifier(BaseClassifier):
             targets = targets * (sample_weight / sample_weight.mean())[:, None]
         self.classes_ = classes
         with learning_soft_targets(net):
-            return self._train(net, with_targets(_as_input(X), labels, targets), labels)
+            return self._train(net, with_targets(_as_input(X), targets), labels)
 
     def decision_function(self, X: Any) -> Array:
-        """Return logits[row, class]."""
-        return net_logits(self.net_, X)
+        """Return logits[row, class]; for two classes, their difference."""
+        logits = net_logits(self.net_, X)
+        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
     def predict_proba(self, X: Any) -> Array:
         """Return probabilities[row, class]."""
-        return softmax(self.decision_function(X), axis=1)
+        return softmax(net_logits(self.net_, X), axis=1)
 
     def _train(self, net: Any, X: Any, y: Array | None) -> Self:
         if not hasattr(net, "iterator_train__shuffle"):

@@ -81,7 +81,7 @@ class BaseNet(BaseClassifier):
 
     @all_or_nothing
     def fit(
-        self, X: Features, y: Column | None = None, sample_weight: Column | None = None
+        self, X: Features, y: Column | None = None, *, sample_weight: Column | None = None
     ) -> Self:
         """Train the network.
 

@@ -95,7 +95,7 @@ class DistributionMatchingClassifier(BaseNet):
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
     @all_or_nothing
-    def fit(  # type: ignore[override]
+    def fit(
         self,
         X: Features,
         y: Column | None = None,

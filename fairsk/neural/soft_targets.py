@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from sklearn.base import ClassifierMixin
 from skorch import NeuralNetBinaryClassifier
-from skorch.dataset import Dataset
 from torch import Tensor, nn
 
 from fairsk.typing import Array
@@ -35,9 +34,9 @@ def is_binary(net: Any) -> bool:
     return isinstance(net, NeuralNetBinaryClassifier) or has_criterion(net, _BINARY_LOSSES)
 
 
-def with_targets(X: Any, labels: Array, targets: Array) -> Dataset:
-    """Return the data for `learning_soft_targets`. A row of `targets` sums to that row's weight."""
-    return Dataset({_INPUTS: X, _TARGETS: targets.astype(np.float32)}, labels)
+def with_targets(X: Any, targets: Array) -> dict[str, Any]:
+    """Return the X for `learning_soft_targets`. A row of `targets` sums to that row's weight."""
+    return {_INPUTS: X, _TARGETS: targets.astype(np.float32)}
 
 
 @contextlib.contextmanager
