@@ -9,11 +9,19 @@ import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import compute_class_weight
 
+from fairsk.fitting.early_stopping import (
+    Validation,
+    fit_until_stopped,
+    needs_eval_set,
+    validation_rows,
+)
 from fairsk.fitting.inner import fit_with
+from fairsk.fitting.pipelines import comes_from
 from fairsk.inputs.frames import take_rows
 from fairsk.inputs.sampling import random_stream
 from fairsk.typing import Array
@@ -31,6 +39,8 @@ class Copies(NamedTuple):
     sample_weight: Array
 
 
+# The copies mean nothing without their weights, whatever the model has requested.
+@config_context(enable_metadata_routing=False)
 def fit_on_copies(
     model: Any, X: Any, labels: Array, classes: Array, targets: Array, weights: Array | None
 ) -> Any:
@@ -48,7 +58,8 @@ def fit_on_copies(
         )
         changes["class_weight"] = None
     per_row = kept.sum() / kept.any(axis=1).sum()
-    for name in _ROW_COUNTS:
+    is_catboost = comes_from(model, "catboost")  # whose parameters are fixed once it is fitted
+    for name in () if is_catboost else _ROW_COUNTS:
         if isinstance(given.get(name), numbers.Integral) and given[name] > 1:
             changes[name] = round(given[name] * per_row)
 
@@ -58,11 +69,19 @@ def fit_on_copies(
         y = np.repeat(classes, [len(rows) for rows in by_class])
         return Copies(take_rows(X, np.concatenate(by_class)), y, masses)
 
-    held = _held_out_rows(model, given, kept)
+    if needs_eval_set(model):
+        held = validation_rows(model, strata=labels)
+        held[kept.argmax(axis=0)] = False  # no class may vanish
+    else:
+        held = _held_out_rows(model, given, kept)
     model.set_params(**changes)
     if not held.any():
         stopping = {"early_stopping": False} if given.get("early_stopping") == "auto" else {}
         fit_with(model.set_params(**stopping), *copies(~held))
+    elif needs_eval_set(model):
+        train = copies(~held)
+        held_copies = Validation(*copies(held))
+        fit_until_stopped(model, train.X, train.y, held_copies, sample_weight=train.sample_weight)
     elif isinstance(model, HistGradientBoostingClassifier):
         validation = dict(zip(("X_val", "y_val", "sample_weight_val"), copies(held)))
         fit_with(model.set_params(early_stopping=True), *copies(~held), **validation)
@@ -71,7 +90,7 @@ def fit_on_copies(
     else:
         model = _descend(model, copies(~held), copies(held), classes)
     restored = {*changes, "early_stopping", "n_iter_no_change"} & given.keys()
-    return model.set_params(**{name: given[name] for name in restored})
+    return model.set_params(**{name: given[name] for name in restored}) if restored else model
 
 
 def _held_out_rows(model: Any, given: dict[str, Any], kept: Array) -> Array:

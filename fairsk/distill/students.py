@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from fairsk.distill.copies import fit_on_copies
 from fairsk.fitting.inner import aligned, final_step, fit_with, takes
+from fairsk.fitting.requests import declines_weights
 from fairsk.typing import Array
 
 _ALTERNATIVES = {
@@ -63,6 +64,7 @@ def fit_student(
         name, last = student.steps[-1]
         student.steps[-1] = name, fit_student(last, X, labels, classes, targets, weights)
         return student
+    weights = None if declines_weights(student) else weights
     if hasattr(student, "fit_soft_labels"):
         return student.fit_soft_labels(X, targets, classes=classes, sample_weight=weights)
     if not is_regressor(student):

@@ -8,23 +8,19 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, get_routing_for_object
 
+from fairsk.fitting.catboost_params import cloneable, restore_plain_params, set_catboost_defaults
+from fairsk.fitting.early_stopping import fit_holding_out, needs_eval_set
+from fairsk.fitting.pipelines import comes_from, final_step, prefixed_steps
+from fairsk.fitting.requests import declines_weights, fit_requests, is_router, routes
 from fairsk.inputs.sampling import read_seed
 from fairsk.typing import Array
 
 
-def final_step(estimator: Any) -> Any:
-    """Return the estimator that ends a Pipeline, however deeply it is nested."""
-    while isinstance(estimator, Pipeline):
-        estimator = estimator.steps[-1][1]
-    return estimator
-
-
 def seeded(estimator: Any, random_state: Any) -> Any:
     """Clone an estimator, giving our seed to each of its parts that has none of its own."""
-    estimator = clone(estimator)
+    estimator = clone(cloneable(estimator))
+    set_catboost_defaults(estimator, random_state)
     if random_state is None or isinstance(estimator, FrozenEstimator):
         return estimator
     unset = [
@@ -38,7 +34,7 @@ def seeded(estimator: Any, random_state: Any) -> Any:
 
 def is_skorch_net(estimator: Any) -> bool:
     """Whether this is a skorch net, told without importing torch."""
-    return any(kind.__module__.startswith("skorch.") for kind in type(estimator).__mro__)
+    return comes_from(estimator, "skorch")
 
 
 def takes(estimator: Any, name: str, *, if_given: bool = False) -> bool:
@@ -60,52 +56,83 @@ def takes(estimator: Any, name: str, *, if_given: bool = False) -> bool:
     if if_given and not type(last).__module__.startswith("sklearn."):
         return True
     inner = getattr(last, "teacher", getattr(last, "estimator", None))
-    return (inner is not None and takes(inner, name, if_given=if_given)) or _routes(last, name)
+    return (inner is not None and takes(inner, name, if_given=if_given)) or routes(last, name)
 
 
-def requested_metadata(estimator: Any) -> dict[str, str]:
-    """Map each name that a search should route to the estimator onto its own name for it."""
-    last = final_step(estimator)
-    requested = {name: name for name in ("sensitive_features", "groups") if _routes(last, name)}
-    if takes(last, "sensitive_features"):
-        requested["sensitive_features"] = "sensitive_features"
-    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [last]
-    for step in steps:
-        routing = get_routing_for_object(step) if hasattr(step, "get_metadata_routing") else None
-        requests = routing.fit.requests if isinstance(routing, MetadataRequest) else {}
-        for name, alias in requests.items():
-            if alias is False:
-                requested.pop(name, None)
-            elif alias and not str(alias).startswith("$") and name != "sample_weight":
-                requested[name if alias is True else alias] = name
-    return requested
+def requested_metadata(estimator: Any) -> set[str]:
+    """Return the names, weights apart, under which a search should route metadata to it."""
+    requests = fit_requests(estimator)
+    names = {request.passed_as for request in requests if request.passed_as is not None}
+    if takes(estimator, "sensitive_features") and not any(
+        request.name == "sensitive_features" for request in fit_requests(final_step(estimator))
+    ):
+        names.add("sensitive_features")
+    return names - {"sample_weight"}
 
 
 def fit_with(estimator: Any, X: Any, y: Any, weights: Array | None = None, **metadata: Any) -> Any:
-    """Fit in place. In a Pipeline, weights and unprefixed metadata go to the final step."""
-    if weights is not None:
+    """Fit in place. Metadata goes to the steps that ask for it, and otherwise to the final step.
+
+    A booster that is set to stop early, and is given no rows for that, gets a tenth of these.
+    """
+    if weights is not None and (
+        routes(estimator, "sample_weight") or not declines_weights(estimator)
+    ):
         metadata["sample_weight"] = weights
-    routed = all(_routes(estimator, name) for name in metadata)
-    if not metadata or (routed and isinstance(estimator.get_metadata_routing(), MetadataRouter)):
-        estimator.fit(X, y, **metadata)
-        return estimator
-    if get_config()["enable_metadata_routing"]:
-        renamed = requested_metadata(estimator)
-        metadata = {renamed.get(name, name): value for name, value in metadata.items()}
-    prefix, last = "", estimator
-    while isinstance(last, Pipeline):
-        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-    for name in metadata:
-        if "__" not in name and not takes(last, name, if_given=True):
+    routing = get_config()["enable_metadata_routing"]
+    if metadata and not _can_route(estimator, metadata):
+        metadata = _addressed(estimator, metadata)
+        routing = routing and not is_router(estimator)  # which would ask for requests on top
+    last = final_step(estimator)
+    if comes_from(last, "catboost"):
+        restore_plain_params(last)
+    has_eval_set = any(name.endswith(("eval_set", "eval_X")) for name in metadata)
+    with config_context(enable_metadata_routing=routing):
+        if needs_eval_set(last) and not has_eval_set:
+            fit_holding_out(estimator, X, y, arguments=metadata)
+        else:
+            estimator.fit(X, y, **metadata)
+    return estimator
+
+
+def _can_route(estimator: Any, metadata: dict[str, Any]) -> bool:
+    """Whether scikit-learn's routing is the way to deliver this metadata."""
+    if not get_config()["enable_metadata_routing"] or not is_router(estimator):
+        return False
+    # Nothing else reaches a search's scorer or splitter. If that leaves a name unrequested,
+    # scikit-learn's error gives the call that mends it.
+    return all(routes(estimator, name) for name in metadata) or any(
+        request.method in ("score", "split")
+        and request.name != "groups"  # which a search hands to its splitter unasked
+        and request.passed_as in metadata
+        for request in fit_requests(estimator)
+    )
+
+
+def _addressed(estimator: Any, metadata: dict[str, Any]) -> dict[str, Any]:
+    """Return the metadata under the names that `fit` takes without routing."""
+    steps = prefixed_steps(estimator)
+    last_prefix, last = steps[-1]
+    arguments = {name: value for name, value in metadata.items() if "__" in name}
+    delivered = set(arguments)
+    for prefix, step in steps if get_config()["enable_metadata_routing"] else []:
+        for request in fit_requests(step):
+            if (
+                request.method in ("fit", "fit_transform", "split")
+                and request.passed_as in metadata
+            ):
+                arguments[prefix + request.name] = metadata[request.passed_as]
+                delivered.add(request.passed_as)
+    if not declines_weights(last):
+        delivered.discard("sample_weight")  # a transformer's request does not keep them from it
+    for name in [name for name in metadata if name not in delivered]:
+        if not takes(last, name, if_given=True):
             raise TypeError(
                 f"{name} was passed, but {type(last).__name__}.fit does not use it. Leave it "
                 "out, or choose an estimator that takes it."
             )
-    arguments = {name if "__" in name else prefix + name: v for name, v in metadata.items()}
-    # The arguments are addressed already, so routing must not ask for requests on top.
-    with config_context(enable_metadata_routing=False):
-        estimator.fit(X, y, **arguments)
-    return estimator
+        arguments[last_prefix + name] = metadata[name]
+    return arguments
 
 
 def aligned(values: Array, found: Any, classes: Array, fill: float = 0.0) -> Array:
@@ -127,13 +154,3 @@ def fold_count(cv: Any) -> int | None:
     if not isinstance(cv, numbers.Integral) or int(cv) < 2:
         raise ValueError(f"cv must be a splitter or a number of folds from 2 up, not {cv!r}.")
     return int(cv)
-
-
-def _routes(estimator: Any, name: str) -> bool:
-    """Whether routing is on, and the estimator or a part of it has asked for this name."""
-    if not get_config()["enable_metadata_routing"] or isinstance(estimator, FrozenEstimator):
-        return False
-    try:
-        return bool(get_routing_for_object(estimator).consumes("fit", [name]))
-    except NotImplementedError:  # a few of scikit-learn's own meta-estimators do not route
-        return False

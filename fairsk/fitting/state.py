@@ -11,6 +11,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from fairsk.fitting.catboost_params import cloneable
 from fairsk.stored.estimators import VERSION, VERSION_KEY, upgrade_state
 
 
@@ -19,6 +20,9 @@ class Versioned(BaseEstimator):
 
     An attribute that holds a dataclass must be annotated with it on the estimator's class.
     """
+
+    def __sklearn_clone__(self) -> Any:
+        return BaseEstimator.__sklearn_clone__(cloneable(self))
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fairsk.fitting.state import Versioned
 from fairsk.inject.corrupt import Corruption, flip_groups, realised_rates
 from fairsk.inputs.columns import Coded, split_columns
 from fairsk.inputs.frames import (
@@ -25,7 +26,7 @@ from fairsk.noise.spec import GroupNoiseLike, read_noise
 from fairsk.typing import Column, ColumnNames, Features, Seed
 
 
-class _TrainingOnly(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class _TrainingOnly(OneToOneFeatureMixin, TransformerMixin, Versioned):
     """Changes its columns in `fit_transform`, and passes all other data through."""
 
     column: ColumnNames

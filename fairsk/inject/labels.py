@@ -2,17 +2,19 @@
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator
+import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
-from fairsk.fitting.inner import final_step, fit_with, requested_metadata, seeded, takes
+from fairsk.fitting.inner import final_step, fit_with, requested_metadata, takes
+from fairsk.fitting.state import Versioned
 from fairsk.inject.corrupt import flip_labels
 from fairsk.inputs.columns import check_rows, one_column
 from fairsk.inputs.frames import as_table, check_columns, group_source, read_table, rewrite
 from fairsk.noise.spec import LabelNoiseLike, read_noise
+from fairsk.preparing import prepare
 from fairsk.typing import Array, Column, ColumnNames, Columns, Estimator, Features, Seed
 
 
@@ -101,6 +103,7 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
         self,
         X: Features,
         y: Column,
+        *,
         sample_weight: Column | None = None,
         sensitive_features: Columns | None = None,
         **metadata: Any,
@@ -139,14 +142,14 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
             metadata["sensitive_features"] = groups
         else:
             self._refuse_unused(sensitive_features)
-        estimator = seeded(self.estimator, self.random_state)
+        estimator = prepare(self.estimator, self.random_state)
         self.estimator_ = fit_with(estimator, self._without_groups(X), noisy, weights, **metadata)
         self.classes_ = getattr(self.estimator_, "classes_", self.classes_)
         return self
 
     def predict(self, X: Features) -> Array:
         """Return the estimator's predictions."""
-        return self._call("predict", X)
+        return np.ravel(self._call("predict", X))  # CatBoost gives a column for several classes
 
     @available_if(_inner_has("predict_proba"))
     def predict_proba(self, X: Features) -> Array:
@@ -161,12 +164,14 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
     def get_metadata_routing(self) -> Any:
         """Return the requests for metadata: the noise's, and the estimator's."""
         request = super().get_metadata_routing()
-        names = {*requested_metadata(self.estimator), *["sensitive_features"] * self._needs_groups}
-        request.fit.add_request(param="sensitive_features", alias=False)
-        for name in names - (
-            {"sensitive_features"} if self.sensitive_column is not None else set()
-        ):
-            request.fit.add_request(param=name, alias=True)
+        names = requested_metadata(self.estimator)
+        if self._needs_groups:
+            names.add("sensitive_features")
+        if self.sensitive_column is not None:
+            names.discard("sensitive_features")
+        for name in names | {"sensitive_features"}:
+            if request.fit.requests.get(name) is None:  # what the user has set stands
+                request.fit.add_request(param=name, alias=name in names)
         return request
 
     def _call(self, method: str, X: Any) -> Array:
@@ -181,7 +186,7 @@ class LabelNoiseClassifier(_FlipsLabels, BaseClassifier):
         return [self.estimator]
 
 
-class LabelNoiseSampler(_FlipsLabels, BaseEstimator):
+class LabelNoiseSampler(_FlipsLabels, Versioned):
     """Flip training labels at random, as a step of imbalanced-learn's Pipeline.
 
     It has no ``transform``, so scikit-learn's Pipeline, which cannot change y, refuses it.

@@ -199,3 +199,9 @@ def test_biased_labels_take_groups_from_either_place(biased, routing):
 def test_scikit_learns_pipeline_refuses_the_sampler(biased):
     with pytest.raises(TypeError, match="transform"):
         make_pipeline(LabelNoiseSampler(), LogisticRegression()).fit(*biased[:2])
+
+
+def test_a_third_positional_argument_is_refused_and_not_taken_as_weights(biased):
+    X, y, groups = biased
+    with pytest.raises(TypeError, match="positional"):
+        LabelNoiseClassifier(LogisticRegression()).fit(X, y, groups == groups[0])
