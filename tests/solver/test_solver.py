@@ -89,6 +89,7 @@ def test_a_tie_goes_to_the_earlier_decision():
     prices = np.array([[[0, 0], [1, -1], [1, -1]]], dtype=float)
     cells = np.array([[0.5, 0.5], [0.75, 0.25], [0.25, 0.75]]).T
     assert decide(prices, cells).tolist() == [[0, 1, 0]]
+    assert decide(prices, cells).dtype == np.uint8
     rows = Rows(cells, np.eye(3), strata=np.zeros(3, int), n_strata=1)
     assert rows.tabulate(prices[None, :, :2])[0, 0].tolist() == [[1, 0, 1], [0, 1, 0]]
 
@@ -236,6 +237,7 @@ def test_the_best_unmixed_rule_is_chosen_in_each_stratum():
     tables = np.array([[9, 9], [1, 5], [4, 1]], dtype=float)[:, :, None, None]
     found = Candidates(problem, np.zeros((3, 2, 1, 1)), tables)
     assert found.best_unmixed([], first=1).tolist() == [2, 1]
+    assert found.best_unmixed([]).tolist() == [0, 0]
     assert found.alone(np.array([2, 1])).tolist() == [[0, 0, 1], [0, 1, 0]]
 
 
@@ -274,6 +276,15 @@ def test_a_share_that_is_only_rounding_goes_to_the_other_rules(strata):
     problem, tables = two_rules(0.2, limit=0.4 * 8e-7)
     (solution,) = best_mixtures([Task(problem, np.repeat(tables, strata, axis=1))])
     assert solution.shares.tolist() == [[1, 0]] * strata
+
+
+def test_the_first_rule_takes_what_is_left_in_each_stratum():
+    problem, tables = two_rules(0.2, limit=0.1)
+    constraints = [
+        worst_pair(np.eye(3)[1:, None], 0.1 * (1 + each), stratum=each) for each in (0, 1)
+    ]
+    task = Task(Problem(problem.objective, constraints), np.repeat(tables, 2, axis=1))
+    assert best_mixtures([task])[0].shares == pytest.approx(np.array([[0.75, 0.25], [0.5, 0.5]]))
 
 
 def test_a_program_that_cannot_be_solved_says_so():
