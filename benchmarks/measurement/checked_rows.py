@@ -1,5 +1,6 @@
 """Checked rows on real recording errors: error and coverage against peers, then time and memory."""
 
+import itertools
 import time
 import warnings
 
@@ -87,10 +88,10 @@ def error(gaps, truth):
     """The root mean squared error, with its Monte Carlo standard error."""
     squares = (gaps[~np.isnan(gaps)] - truth) ** 2
     if len(squares) < len(gaps) / 10:
-        return f"none in {np.isnan(gaps).mean():.0%}"
+        return f"none in {np.isnan(gaps).sum()}"
     root = np.sqrt(squares.mean())
     text = f"{root:.4f} ± {squares.std() / np.sqrt(len(squares)) / (2 * root):.4f}"
-    return text + (f"; none in {np.isnan(gaps).mean():.0%}" if np.isnan(gaps).any() else "")
+    return text + (f"; none in {np.isnan(gaps).sum()}" if np.isnan(gaps).any() else "")
 
 
 def accuracy(args):
@@ -110,6 +111,36 @@ def accuracy(args):
     table("checked-error", facts + peers, errors, args.record)
     header = ["Case", "Coverage", "Width", "Independence rejected"]
     table("checked-intervals", header, intervals, args.record)
+
+
+def simulated_draw(rng, shares, n_checked, gap, follow):
+    """A new sample of 5,000 rows. Records are wrong for 5%, and `follow` more of the selected."""
+    n_rows, n_groups = 5000, len(shares)
+    true, y = rng.choice(n_groups, n_rows, p=shares), rng.integers(0, 2, n_rows)
+    decisions = rng.random(n_rows) < 0.2 + 0.3 * y + gap * (true == 0)
+    wrong = rng.random(n_rows) < 0.05 + follow * decisions
+    recorded = (true + wrong * rng.integers(1, n_groups, n_rows)) % n_groups
+    columns = np.column_stack([recorded, np.where(np.arange(n_rows) < n_checked, true, np.nan)])
+    report = audit(y, decisions, sensitive_features=columns, group_noise=CheckedRows(1))
+    ends = [report.interval(name) for name in ("demographic_parity", "equalized_odds")]
+    covered = [low <= truth <= high for (low, high), truth in zip(ends, (gap, 2 * gap))]
+    return [decisions.mean(), *covered, *np.ptp(ends, axis=1), report.independence_p_value < 0.05]
+
+
+def simulated(args):
+    rows, rng = [], np.random.default_rng(0)
+    populations = [0.7, 0.3], [0.35, 0.25, 0.18, 0.12, 0.1]
+    for shares, n_checked, (gap, follow) in itertools.product(
+        populations, (100, 1000), ((0, 0), (0, 0.2), (0.2, 0.2))
+    ):
+        draws = [simulated_draw(rng, shares, n_checked, gap, follow) for _ in range(args.samples)]
+        selected, *covered, parity_width, odds_width, rejected = np.mean(draws, axis=0)
+        cells = [f"{c:.3f} / {w:.3f}" for c, w in zip(covered, (parity_width, odds_width))]
+        facts = [len(shares), f"{n_checked:,}", "yes" if follow else "no", gap, f"{selected:.2f}"]
+        rows.append([*facts, *cells, f"{rejected:.0%}"])
+    header = ["Groups", "Checked", "Errors follow the decision", "Parity gap", "Selected"]
+    header += ["Parity", "Equalized odds", "Independence rejected"]
+    table("checked-simulated", header, rows, args.record)
 
 
 def large_audits(n_rows):
@@ -157,6 +188,7 @@ def speed(args):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    arguments = options(__doc__, draws=200)
+    arguments = options(__doc__, draws=200, samples=500)
     accuracy(arguments)
+    simulated(arguments)
     speed(arguments)

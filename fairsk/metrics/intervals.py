@@ -164,7 +164,8 @@ class Intervals:
         """Return limits that hold at once for `n_tests` values, whichever table is right."""
         margins = self._z(n_tests) * np.array([value.standard_error() for value in values])
         estimates = np.array([value.estimate for value in values])
-        return (estimates - margins).min(axis=0), (estimates + margins).max(axis=0)
+        with np.errstate(invalid="ignore"):  # a rate over no rows is infinite, and so is its margin
+            return (estimates - margins).min(axis=0), (estimates + margins).max(axis=0)
 
     def _contrasts(
         self, values: list[Drawn], defined: Array, comparison: Comparison, contrast: Contrast

@@ -31,11 +31,14 @@ class Bounds:
         self._spec, self._scenario = estimates.membership.noise, estimates.true_tables[0].scenario
         (counts,), (unknown,) = estimates.membership.identified(self._tally)
         n_classes = len(self._tally.classes)
+        # Posterior rates describe the whole table, of which the counts may leave guesses out.
+        (self._all_counts,) = estimates.true_tables[0].table.sums[:, :n_classes]
         if pool_labels:
             counts, unknown = (
                 _under_one_label(counts, n_classes),
                 _under_one_label(unknown, n_classes),
             )
+            self._all_counts = counts
             self._spec, self._scenario = replace(self._spec, label=()), self._scenario.groups_only
         self._counts, self._unknown_counts = counts[:n_classes], unknown[:n_classes]
         # Rows without a label may have any: [prediction, group], and [prediction] of no group.
@@ -152,7 +155,7 @@ class Bounds:
     @functools.cached_property
     def _flows(self) -> Array:
         recorded = self._counts.sum(axis=1)
-        channel = self._scenario.channel(recorded)
+        channel = self._scenario.channel(self._all_counts.sum(axis=1))
         true = channel.invert(self._counts).sum(axis=1)
         transitions = channel.matrix(*recorded.shape)
         return flows.identified_flows(recorded=recorded, true=true, transitions=transitions)
@@ -164,7 +167,7 @@ class Bounds:
         group = columns[0] if columns else ()
         if len(columns) > 1:  # their rates are known, and make one matrix over the intersections
             scenario = NoiseScenario(tuple(ends[0] for ends in columns))
-            group = (Rates(np.asarray(scenario.channel(counts.sum(axis=1)).group)),)
+            group = (Rates(np.asarray(scenario.channel(self._all_counts.sum(axis=1)).group)),)
         return RangeProgram(counts, group=_flip_limits(group), label=_flip_limits(label))
 
 
