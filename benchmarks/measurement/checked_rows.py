@@ -134,7 +134,7 @@ def simulated(args):
         populations, (100, 1000), ((0, 0), (0, 0.2), (0.2, 0.2))
     ):
         draws = [simulated_draw(rng, shares, n_checked, gap, follow) for _ in range(args.samples)]
-        selected, *covered, parity_width, odds_width, rejected = np.mean(draws, axis=0)
+        selected, *covered, parity_width, odds_width, rejected = np.nanmean(draws, axis=0)
         cells = [f"{c:.3f} / {w:.3f}" for c, w in zip(covered, (parity_width, odds_width))]
         facts = [len(shares), f"{n_checked:,}", "yes" if follow else "no", gap, f"{selected:.2f}"]
         rows.append([*facts, *cells, f"{rejected:.0%}"])
