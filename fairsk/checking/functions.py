@@ -4,11 +4,12 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from fairsk.checking.effects import Effects
 from fairsk.checking.guess import make_guess
-from fairsk.checking.rows import read_check, read_rows
+from fairsk.checking.rows import Rows, read_check, read_rows
 from fairsk.checking.sampling import inclusion_probabilities, systematic_sample
 from fairsk.checking.widths import Widths
 from fairsk.inputs.columns import show
@@ -18,7 +19,7 @@ from fairsk.inputs.values import read_confidence_level, read_share
 from fairsk.membership.base import read_records
 from fairsk.membership.checked_sums import MAX_CHECKED_CELLS
 from fairsk.metrics.comparisons import Comparison
-from fairsk.metrics.definitions import find_metric
+from fairsk.metrics.definitions import Metric, find_metric
 from fairsk.metrics.functions import Documented
 from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
 from fairsk.typing import Array, Column, Columns, Name, Seed
@@ -276,8 +277,24 @@ def _read_effects(
     classes = classes_to_compare(
         rows.labels.values, rows.positive, needed_by=title if measured.needs_positive else None
     )
+    if check == "groups" and _lacks_labels(rows, measured, classes):
+        raise ValueError(
+            f"{title} needs labels for every decision, and some decision has none, as when "
+            "outcomes exist only for the selected. Use check='both', or another metric."
+        )
     guess = make_guess(rows, by_label=measured.by_label)
     return Effects(guess, measured, classes=classes, groups=rows.compared), rows.checked
+
+
+def _lacks_labels(rows: Rows, metric: Metric, classes: tuple[int, ...]) -> bool:
+    """Whether the metric needs the labels of a decision whose rows all lack one."""
+    if not metric.by_label:
+        return False
+    n_classes = len(rows.labels.values)
+    labelled = rows.decisions[rows.labels.codes < n_classes]
+    lacking = np.setdiff1d(rows.decisions, labelled)
+    forms = [rate.forms(n_classes, classes)[..., lacking] for rate in metric.rates]
+    return any((form != form[:, :, :1]).any() for form in forms)
 
 
 def _index_of(*inputs: object) -> pd.Index | None:

@@ -86,6 +86,8 @@ def make_guess(rows: Rows, *, by_label: bool) -> Guess:
     group_chances = _chances(groups, group_rates, cells, counts, axes=(0, 1, 2))
     label_chances = np.ones((counts.size, 1))
     if by_label:
+        if not labels.is_checked:  # as in an audit, a missing label is like those of similar rows
+            labels, label_rates = labels._replace(is_checked=True), np.eye(labels.n_true)
         label_chances = _chances(labels, label_rates, cells, counts, axes=(2, 1, 0))
     kinds, decisions = cells, np.indices(shape)[1].ravel()
     if rows.proxy is not None:
@@ -105,7 +107,7 @@ def make_guess(rows: Rows, *, by_label: bool) -> Guess:
         label_chances=label_chances,
         decisions=decisions,
         checks_groups=groups.is_checked,
-        checks_labels=labels.is_checked,
+        checks_labels=rows.labels.is_checked,
     )
 
 

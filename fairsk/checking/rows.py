@@ -11,7 +11,7 @@ import numpy as np
 from fairsk.checking.chances import Proxy
 from fairsk.exceptions import NoiseModelWarning
 from fairsk.inputs.columns import Coded, check_spellings, plain, recode, show
-from fairsk.inputs.groups import count_cells
+from fairsk.inputs.groups import count_cells, encode_group_column, intersect
 from fairsk.inputs.labels import encode_labels
 from fairsk.inputs.probabilities import membership_names, read_memberships
 from fairsk.inputs.values import read_option
@@ -38,7 +38,7 @@ class Variable(NamedTuple):
     """The recorded group, or the recorded label. Code ``len(values)`` is a missing record.
 
     The first `n_true` of the `values` may be true ones, and the rest are only ever recorded.
-    Unless it `is_checked`, the record is taken to be right.
+    Unless it `is_checked`, a record is taken to be right.
     """
 
     codes: Array
@@ -71,11 +71,8 @@ def read_check(check: str, group_noise: GroupNoiseLike, label_noise: LabelNoiseL
     read_option(check, "check", ("auto", "groups", "labels", "both"))
     if check == "auto":
         return "groups" if label_noise is None else "labels" if group_noise is None else "both"
-    for noun, noise, ignored_by in (
-        ("group", group_noise, "labels"),
-        ("label", label_noise, "groups"),
-    ):
-        if noise is not None and check == ignored_by:
+    for noun, noise in {"group": group_noise, "label": label_noise}.items():
+        if noise is not None and check not in (f"{noun}s", "both"):
             raise ValueError(
                 f"check={check!r} takes the {noun}s to be right, but {noun}_noise says that they "
                 f"are not. Use check='both', or leave out {noun}_noise."
@@ -108,54 +105,64 @@ def read_rows(
         checked=() if pilot.true_labels is None else pilot.true_labels.values,
     )
     recorded, probabilities = _read_record(records, pilot.record, noise)
-    true_names = _true_groups(recorded, pilot)
-    wanted = true_names
-    # One model's own names are groups, but a combination or a column without rows is none.
-    if len(noise.group) != 1 and pilot.true_groups is None:
-        wanted = _groups_with_rows(recorded, probabilities)
+    true_names = compared = _true_groups(recorded, pilot)
     if between is not None:
-        wanted = _read_between(between)
-        known = tuple(dict.fromkeys([*recorded.values, *true_names]))
-        _check_new_names(wanted, known, is_open=check != "labels" and not noise.group)
-    true_names = tuple(dict.fromkeys([*true_names, *wanted]))
-    names = tuple(dict.fromkeys([*true_names, *recorded.values]))
+        compared = _read_between(between)
+        known = _distinct(*recorded.values, *true_names)
+        _check_new_names(compared, known, is_open=check != "labels" and not noise.group)
+    elif len(noise.group) != 1 and pilot.true_groups is None:
+        # One model's own names are groups, but a combination or a column without rows is none.
+        compared = _groups_with_rows(recorded, probabilities)
+    true_names = _distinct(*true_names, *compared)
+    names = _distinct(*true_names, *recorded.values)
 
-    def variable(record: Coded, n_true: int, is_checked: bool, truth: Coded | None) -> Variable:
-        found = None if truth is None else Pilot(pilot.rows, recode(truth, record.values).codes)
-        return Variable(record.codes, record.values, n_true, is_checked, found)
+    def found(truth: Coded | None, values: tuple[Name, ...]) -> Pilot | None:
+        return None if truth is None else Pilot(pilot.rows, recode(truth, values).codes)
 
-    variables = (
-        variable(recode(recorded, names), len(true_names), check != "labels", pilot.true_groups),
-        variable(
-            Coded(labels.true, labels.classes),
-            len(labels.classes),
-            check != "groups",
-            pilot.true_labels,
-        ),
+    group = Variable(
+        codes=recode(recorded, names).codes,
+        values=names,
+        n_true=len(true_names),
+        is_checked=check != "labels",
+        pilot=found(pilot.true_groups, names),
     )
-    is_complete = all(part.pilot is not None for part in variables if part.is_checked)
+    label = Variable(
+        codes=labels.true,
+        values=labels.classes,
+        n_true=len(labels.classes),
+        is_checked=check != "groups",
+        pilot=found(pilot.true_labels, labels.classes),
+    )
+    is_complete = all(part.pilot is not None for part in (group, label) if part.is_checked)
     weights = np.ones(len(labels.true)) if records.weights is None else records.weights
     return Rows(
-        *variables,
+        groups=group,
+        labels=label,
         decisions=labels.predicted,
         positive=labels.positive,
         weights=weights / weights.max(),  # so that their squares cannot overflow
         proxy=_read_proxy(probabilities, recorded.values, true_names),
         noise=noise,
-        compared=np.array([names.index(name) for name in wanted]),
+        compared=np.array([names.index(name) for name in compared]),
         checked=pilot.rows if is_complete else _NO_ROWS,
     )
+
+
+def _distinct(*names: Name) -> tuple[Name, ...]:
+    return tuple(dict.fromkeys(names))
 
 
 def _read_record(
     records: Records, columns: list[Any], noise: NoiseSpec
 ) -> tuple[Coded, Array | None]:
     """Return the recorded or likeliest groups, and any probabilities."""
-    if not columns and noise.checked_groups is not None:
+    if not columns:
         return Coded(np.zeros(len(records.y_pred), dtype=np.uint8), ()), None
     proxy = noise.proxy if noise.checked_groups is None else noise.checked_groups.recorded
-    if proxy is None:
+    if noise.group:
         return noise.encode_groups(columns), None
+    if proxy is None:  # every record may be missing
+        return intersect([encode_group_column(column) for column in columns]), None
     read = read_memberships(columns, proxy.groups, proxy.strata)
     groups = read.values
     if noise.is_checked:  # a dict's columns have no names of their own
@@ -174,7 +181,7 @@ def _true_groups(recorded: Coded, pilot: CheckedColumns) -> tuple[Name, ...]:
     if set(found).isdisjoint(recorded.values):
         return found
     unmet = np.setdiff1d(np.arange(len(recorded.values)), recorded.codes[pilot.rows])
-    return tuple(dict.fromkeys([*found, *(recorded.values[code] for code in unmet)]))
+    return _distinct(*found, *(recorded.values[code] for code in unmet))
 
 
 def _groups_with_rows(recorded: Coded, probabilities: Array | None) -> tuple[Name, ...]:
@@ -207,7 +214,7 @@ def _read_between(between: Iterable[Name]) -> tuple[Name, ...]:
 def _check_new_names(wanted: tuple[Name, ...], known: tuple[Name, ...], *, is_open: bool) -> None:
     """Tell a true group that no record has from a mistake. Unless `is_open`, there are none."""
     new = [name for name in wanted if name not in known]
-    if not new:
+    if not new or (is_open and not known):
         return
     check_spellings([*known, *new], "between, together with the groups,")
     lengths = {len(name) if isinstance(name, tuple) else None for name in (*known, *new)}

@@ -171,6 +171,29 @@ def test_labels_are_checked_only_where_they_count():
     assert found[counted].min() > 0.1
 
 
+def test_outcomes_of_the_selected_alone_serve_precision_and_not_recall():
+    outcomes = np.where(SELECTED, LABELS, None)
+    found = chances(y_true=outcomes, metric="predictive_parity")
+    assert found[SELECTED == 1].sum() > 85
+    with pytest.raises(ValueError, match="outcomes exist only for the selected"):
+        choose(y_true=outcomes, metric="equal_opportunity")
+
+
+def test_a_row_without_a_label_counts_like_the_rows_that_have_one():
+    missing = (np.arange(N_ROWS) % 5 == 0) & (SELECTED == 1)
+    found = chances(y_true=np.where(missing, None, LABELS), metric="equal_opportunity")
+    assert found[missing].mean() > 0.7 * found[~missing & (SELECTED == 1)].mean()
+
+
+@pytest.mark.filterwarnings("error")
+def test_with_no_record_at_all_the_rarer_decision_is_checked_more():
+    found = chances(sensitive_features=[None] * N_ROWS, between=["a", "b"])
+    odds = (1 - SELECTED.mean()) / SELECTED.mean()
+    assert (found.max() - 0.005) / (found.min() - 0.005) == pytest.approx(odds)
+    with pytest.raises(ValueError, match="Name the true groups with between"):
+        choose(sensitive_features=[None] * N_ROWS)
+
+
 def test_a_heavier_row_is_checked_in_proportion_whatever_the_scale():
     weights = np.tile([1.0, 3, 0, 1], N_ROWS // 4)
     found = chances(sample_weight=weights)
