@@ -10,10 +10,12 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from fairsk.fitting.categories import category_codes, refuse_recoded, unseen_share
+from fairsk.fitting.state import Versioned
 from fairsk.inputs.columns import split_columns
 from fairsk.inputs.features import Spelled, as_categories, as_numbers, text_columns
 from fairsk.inputs.frames import check_columns, locate, read_table, take_columns
@@ -28,13 +30,14 @@ _ROUNDING = 1e-12  # a spread under this share of the mean is rounding error in 
 _BLOCK = 2048  # rows that stay in the cache, so that standardising a large table is 1.6x quicker
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(TransformerMixin, Versioned):
     """Turn a raw table, with strings, dates and missing values, into numbers.
 
     The default models start with this step. Categories are matched whatever their letter
-    case and surrounding spaces. A column keeps its 250 commonest; the others, those seen only
-    once (such as names) and those never seen share one code. A numeric column that is
-    nearly all blank is set to zero.
+    case and surrounding spaces, and ``"02139"`` matches 2139, as ``"2024-01-31"`` does that
+    date. A column keeps its 250 commonest; the others, those seen only once (such as names)
+    and those never seen share one code. A column whose categories have mostly been replaced
+    since ``fit`` is an error. A numeric column that is nearly all blank is set to zero.
 
     Parameters
     ----------
@@ -84,6 +87,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         table = self._read(X, reset=True)
         text = self._text(table)
         self.categories_ = {position: _commonest(column) for position, column in text.items()}
+        self._rare_shares = {
+            position: unseen_share(
+                column, category_codes(column.names, self.categories_[position], by_meaning=True)
+            )
+            for position, column in text.items()
+        }
         numbers = self._numbers(table, text)
         means, n_known = _known_means(numbers)
 
@@ -161,13 +170,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return table.astype(float, copy=False)
         numbers = np.empty(table.shape, order="F")
         for position, column in enumerate(split_columns(table, "X")):
-            if position in self.categories_:
-                codes, names = already_read.get(position) or as_categories(column)
-                known = {name: code for code, name in enumerate(self.categories_[position], 1)}
-                numbers[:, position] = np.array([known.get(name, 0) for name in names])[codes]
-            else:
-                name = getattr(column, "name", position)
-                numbers[:, position] = as_numbers(column, f"Column {name!r} of X")
+            name = f"Column {getattr(column, 'name', position)!r} of X"
+            if position not in self.categories_:
+                numbers[:, position] = as_numbers(column, name)
+                continue
+            spelled = already_read.get(position) or as_categories(column)
+            categories, rare = self.categories_[position], self._rare_shares.get(position)
+            # Blank columns have no share, and nor have those that release 0.1 fitted.
+            codes = category_codes(spelled.names, categories, by_meaning=rare is not None)
+            if rare is not None and position not in already_read:
+                refuse_recoded(column, spelled, codes, name=name, categories=categories, rare=rare)
+            numbers[:, position] = codes[spelled.codes]
         return numbers
 
     def _one_hot(self, numbers: Array) -> Array:

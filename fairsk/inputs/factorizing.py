@@ -46,9 +46,12 @@ def _pandas_codes(column: pd.Series) -> Numbered:
 
 
 def _narwhals_codes(column: nw.Series[Any]) -> Numbered:
+    if column.dtype == nw.Categorical and column.implementation.is_pyarrow():
+        # A dictionary may hold numbers, and gives NumPy a real value in place of a missing one.
+        native = column.to_native()
+        column = nw.from_native(native.cast(native.type.value_type), series_only=True)
     kind = type(column.dtype)
     # Long text is coded by its own library, without making Python strings: 3.6x.
-    # Categories always are, since PyArrow gives NumPy a real category in place of a missing one.
     if kind is nw.Categorical or (kind in (nw.String, nw.Enum) and len(column) > _SHORT):
         text = column.cast(nw.String).fill_null("")
         found = text.unique().to_list()

@@ -1,5 +1,7 @@
 """Telling which columns of X hold categories, and reading each as numbers or as categories."""
 
+import datetime
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -11,6 +13,9 @@ from scipy import sparse
 from fairsk.inputs.columns import as_floats, plain, spelling, split_columns
 from fairsk.inputs.factorizing import raw_codes
 from fairsk.typing import Array
+
+_TIME_TYPES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
+_EPOCH = np.datetime64(0, "s")  # in seconds, as nanoseconds do not reach the year 9999
 
 
 class Spelled(NamedTuple):
@@ -36,12 +41,21 @@ def as_numbers(column: Any, name: str) -> Array:
     if kind in ("m", "M"):
         times = pd.Series(column)
         if kind == "M":
-            times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
+            times = pd.to_datetime(times, utc=True).dt.tz_localize(None) - _EPOCH
         column = times.dt.total_seconds()
-    elif kind in ("O", "U", "S") or column.dtype == nw.String:
+    elif kind in ("O", "U", "S") or column.dtype in (nw.String, nw.Categorical):
         codes, found = raw_codes(column)
-        return as_floats(np.array([plain(value) for value in found], dtype=object), name)[codes]
+        values = map(_seconds if _are_times(found) else plain, found)
+        return as_floats(np.array(list(values), dtype=object), name)[codes]
     return as_floats(column, name)
+
+
+def holds_times(column: Any) -> bool:
+    """Whether a column holds dates, times or durations, by its dtype or as Python objects."""
+    if is_narwhals_series(column):
+        return column.dtype.is_temporal()
+    kind = column.dtype.kind
+    return kind in "mM" or (kind == "O" and _are_times(raw_codes(column)[1]))
 
 
 def as_categories(column: Any) -> Spelled:
@@ -57,7 +71,7 @@ def _is_text(column: Any) -> bool:
             return False
         if column.dtype in (nw.Categorical, nw.Enum):
             return True
-    elif isinstance(column.dtype, pd.CategoricalDtype):
+    elif isinstance(column.dtype, pd.CategoricalDtype) or _is_arrow_dictionary(column.dtype):
         return True
     elif column.dtype.kind in "biufmM":
         return False
@@ -66,3 +80,22 @@ def _is_text(column: Any) -> bool:
     except ValueError:
         return True
     return False
+
+
+def _is_arrow_dictionary(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type")
+
+
+def _are_times(values: Sequence[Any]) -> bool:
+    return all(value is None or isinstance(value, _TIME_TYPES) for value in values)
+
+
+def _seconds(value: Any) -> float | None:
+    """Return a duration, a time since midnight, or a date since 1970, in seconds."""
+    if value is None:
+        return None
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value).total_seconds()
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date(1970, 1, 1), value)
+    return pd.Timestamp(value).timestamp()  # which takes a time with no zone as UTC

@@ -1,6 +1,6 @@
 """Opening the estimators of release 0.1.
 
-Only `NoiseAwareFairClassifier` changed. Its pickles name six private classes, in modules that are
+The pickles of its `NoiseAwareFairClassifier` name six private classes, in modules that are
 gone. This module stands in for those, with classes that merely hold the fields.
 
 Release 0.1 had two labels and one stratum, and kept sums for the positive decision alone.
