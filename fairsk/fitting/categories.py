@@ -1,6 +1,8 @@
 """Matching a column's values to the categories that were fitted, however a file has typed them."""
 
 import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -15,6 +17,21 @@ _FEWEST_ROWS = 20  # in a smaller batch, most values may be rare ones by chance
 # A column with more rare values than this, such as names, is expected to bring new ones. At this
 # share, most of 20 rows are rare in under one batch in 1,000.
 _MOST_RARE_SHARE = 0.2
+
+_in_one_table = ContextVar("in_one_table", default=False)
+
+
+@contextlib.contextmanager
+def within_one_table() -> Iterator[None]:
+    """Let encoders read held-out rows of the table that they were fitted on, whatever is new.
+
+    Folds that keep each hospital whole would otherwise look like a recoded column of hospitals.
+    """
+    token = _in_one_table.set(True)
+    try:
+        yield
+    finally:
+        _in_one_table.reset(token)
 
 
 def category_codes(names: list[str], categories: list[str], *, by_meaning: bool) -> Array:
@@ -36,20 +53,25 @@ def category_codes(names: list[str], categories: list[str], *, by_meaning: bool)
     return codes
 
 
-def unseen_share(spelled: Spelled, codes: Array) -> float:
-    """Return the share of the values, missing ones apart, whose name has the code 0."""
+def rare_share(spelled: Spelled, categories: list[str]) -> float:
+    """Estimate from the training rows the share of new values that will match no category.
+
+    Each row is judged as if it were new: without it, a category of two rows would not be kept.
+    """
     counts = _value_counts(spelled)
-    return float(counts[codes == 0].sum() / max(counts.sum(), 1))
+    codes = category_codes(spelled.names, categories, by_meaning=True)
+    unseen, *kept = np.bincount(codes, weights=counts)
+    return float((unseen + 2 * kept.count(2)) / max(counts.sum(), 1))
 
 
 def refuse_recoded(
     column: Any, spelled: Spelled, codes: Array, *, name: str, categories: list[str], rare: float
 ) -> None:
-    """Refuse a column that is written otherwise than in training, where `rare` was unseen.
+    """Refuse a column that is written otherwise than in training, given its `rare_share`.
 
     A few new categories are no sign of that, even if they fill a batch, as a new site's rows do.
     """
-    if all(code or not text for code, text in zip(codes, spelled.names)):
+    if _in_one_table.get() or all(code or not text for code, text in zip(codes, spelled.names)):
         return  # the usual case, without a pass over the rows
     fitted = [category for category in categories if category]
     counts = _value_counts(spelled)

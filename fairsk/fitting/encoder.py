@@ -14,7 +14,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from fairsk.fitting.categories import category_codes, refuse_recoded, unseen_share
+from fairsk.fitting.categories import category_codes, rare_share, refuse_recoded
 from fairsk.fitting.state import Versioned
 from fairsk.inputs.columns import split_columns
 from fairsk.inputs.features import Spelled, as_categories, as_numbers, text_columns
@@ -88,9 +88,7 @@ class TableEncoder(TransformerMixin, Versioned):
         text = self._text(table)
         self.categories_ = {position: _commonest(column) for position, column in text.items()}
         self._rare_shares = {
-            position: unseen_share(
-                column, category_codes(column.names, self.categories_[position], by_meaning=True)
-            )
+            position: rare_share(column, self.categories_[position])
             for position, column in text.items()
         }
         numbers = self._numbers(table, text)

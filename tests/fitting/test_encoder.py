@@ -19,6 +19,7 @@ from fairsk import (
     TableEncoder,
 )
 from fairsk.constrained.hashing import row_draws
+from fairsk.fitting.categories import within_one_table
 
 
 def test_one_hot_output_is_that_of_scikit_learn():
@@ -112,6 +113,8 @@ def test_iso_dates_fitted_as_text_match_once_parsed(form):
 )
 def test_a_column_that_is_written_otherwise_is_refused(fitted, given):
     encoder = TableEncoder().fit(column(fitted * 5))
+    with within_one_table():
+        assert not encoder.transform(column(given)).any()
     with pytest.raises(ValueError, match=r"Column 'x' of X was fitted on .* as it was in training"):
         encoder.transform(column(given))
 
@@ -123,8 +126,9 @@ def test_a_column_that_is_written_otherwise_is_refused(fitted, given):
         (["cook", "nurse"] * 5, ["poet", "pilot", *[None] * 30]),
         (list("abcdefgh") * 5, ["new site", "another"] * 50),
         (["Ann", "Ann", *(f"name {i}" for i in range(50))], [f"other {i}" for i in range(50)]),
+        ([f"pair {i}" for i in range(20)] * 2, [f"other {i}" for i in range(20)] * 2),
     ],
-    ids=["one row", "mostly missing", "new sites", "names"],
+    ids=["one row", "mostly missing", "new sites", "names", "pairs"],
 )
 def test_values_that_are_merely_new_count_as_rare(fitted, given):
     assert not TableEncoder().fit(column(fitted)).transform(column(given)).any()
