@@ -62,7 +62,7 @@ def test_chosen_rows_give_the_true_gap_with_less_error_than_random_ones():
 
 FLIPS = {"sensitive_features": RECORD, "group_noise": 0.1}
 RATINGS = {"label_noise": 0.1, "y_true": RATED, "metric": "equal_opportunity"}
-WEIGHTS = {"sample_weight": np.tile([1, 6], N_ROWS // 2)}
+WEIGHTS = {"sample_weight": np.random.default_rng(1).exponential(size=N_ROWS)}
 NOBODY = {"y_true": 0 * LABELS}
 LEVEL = {"confidence_level": 0.8}
 PLANS = {
@@ -159,6 +159,13 @@ def test_a_pilot_shows_where_a_group_without_records_hides():
     plan = choose_rows_to_check(SELECTED, n=900, **with_pilot(record), random_state=0)
     chances = plan["probability"][~IN_PILOT].groupby(record["recorded"]).mean()
     assert chances["b"] > 3 * chances["a"]
+
+
+def test_a_recorded_group_that_the_pilot_did_not_meet_still_counts():
+    is_rare = np.arange(N_ROWS) >= N_ROWS - 100
+    known = with_pilot(RECORD.mask(is_rare[:, None], "d"))
+    chances = choose_rows_to_check(SELECTED, n=700, **known)["probability"]
+    assert chances[is_rare].mean() > 5 * chances[~IN_PILOT].mean()
 
 
 def test_a_pilot_of_labels_shows_whose_are_wrong():
