@@ -141,23 +141,33 @@ def _gather_checked(
     # A count of identical rows has that many rows' variance, not its square.
     squares = records.squared_weights(rows) if records.is_survey else weights
     odds = 1.0 if found.probability is None else (1 / found.probability - 1).clip(0)
-    sums = [weights, weights * odds, squares, squares * odds, squares * odds**2]
-
+    sums = {
+        "weights": weights,
+        "stands_for": weights * odds,
+        "squares": squares,
+        "products": squares * odds,
+        "stands_for_squares": squares * odds**2,
+    }
     true_labels = labels.true[rows]
     if found.true_labels is not None:
         true_labels = recode(found.true_labels, labels.classes).codes
-    codes = [labels.true[rows], labels.predicted[rows], record.groups.codes[rows], true_labels]
-    keys = np.array([*codes, _true_groups(record, found, groups, positions)], dtype=np.intp)
+    keys = {
+        "label": labels.true[rows].astype(np.intp),
+        "decision": labels.predicted[rows].astype(np.intp),
+        "group": record.groups.codes[rows].astype(np.intp),
+        "true_label": true_labels.astype(np.intp),
+        "true_group": _true_groups(record, found, groups, positions),
+    }
     if record.chances is not None:
-        features = np.column_stack([record.chances[rows], keys[2] == n_recorded - 1])
-        return Checked(*keys, features, *sums)  # type: ignore[call-arg]
+        is_unknown = keys["group"] == n_recorded - 1
+        return Checked(**keys, **sums, records=np.column_stack([record.chances[rows], is_unknown]))
 
     # Rows with the same keys become one line, so that memory does not grow with the checks.
-    shape = keys.max(axis=1) + 1
-    lines, distinct = pd.factorize(np.ravel_multi_index(tuple(keys), shape))
-    merged = np.unravel_index(distinct, shape)
-    sums = [np.bincount(lines, values) for values in sums]
-    return Checked(*merged, np.eye(n_recorded)[merged[2]], *sums)  # type: ignore[call-arg]
+    shape = [codes.max() + 1 for codes in keys.values()]
+    lines, distinct = pd.factorize(np.ravel_multi_index(tuple(keys.values()), shape))
+    keys = dict(zip(keys, np.unravel_index(distinct, shape)))
+    sums = {name: np.bincount(lines, values) for name, values in sums.items()}
+    return Checked(**keys, **sums, records=np.eye(n_recorded)[keys["group"]])
 
 
 def _guesses(
