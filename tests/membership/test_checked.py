@@ -176,6 +176,14 @@ def test_counts_equal_repeated_rows(use):
     assert counted.independence_p_value == pytest.approx(expected.independence_p_value)
 
 
+@pytest.mark.parametrize("use", ["labels", "probabilities"])
+def test_equal_survey_weights_change_nothing(use):
+    rng = np.random.default_rng(0)
+    data = arguments(population(rng, 1000), rng.random(1000) < 0.4, use)
+    weighted = audit(**data, sample_weight=np.full(1000, 7.0))
+    pd.testing.assert_frame_equal(weighted.summary, audit(**data).summary)
+
+
 def test_checks_of_one_column_go_with_rates_for_the_other():
     rng = np.random.default_rng(0)
     rows = population(rng, 200_000)

@@ -167,3 +167,17 @@ def test_a_right_model_is_rarely_called_wrong_even_with_empty_cells():
         noisy = corrupt_groups(groups, 0.2, random_state=rng)
         gaps.append(demographic_parity_gap(y, decisions, sensitive_features=noisy, group_noise=0.2))
     assert np.isnan(gaps).mean() <= 0.01
+
+
+def test_a_few_flips_that_did_not_happen_are_no_contradiction():
+    # Four of the 16 selected should have been recorded in the first group, and none was.
+    data = rows([[[500, 0], [500, 0]], [[500, 0], [500, 16]]])
+    assert np.isfinite(audit(**data, weight_kind="counts", group_noise=0.2).gap(PARITY))
+
+
+@pytest.mark.parametrize("slope", [-10, 10])
+def test_an_unresolved_estimate_far_past_an_end_does_not_give_a_narrow_interval(slope):
+    data = proxy() | {"group_noise": GroupProbabilities("linear")}
+    chances = 0.5 + slope * (data["sensitive_features"]["c"] - 0.05)
+    data["y_pred"] = np.random.default_rng(1).random(len(chances)) < chances
+    assert audit(**data).by_group_interval.loc["c", "selection_rate"].tolist() == [0, 1]
