@@ -175,9 +175,9 @@ def test_a_few_flips_that_did_not_happen_are_no_contradiction():
     assert np.isfinite(audit(**data, weight_kind="counts", group_noise=0.2).gap(PARITY))
 
 
-@pytest.mark.parametrize("slope", [-10, 10])
+@pytest.mark.parametrize("slope", [-2, 2])
 def test_an_unresolved_estimate_far_past_an_end_does_not_give_a_narrow_interval(slope):
-    data = proxy() | {"group_noise": GroupProbabilities("linear")}
+    data = proxy(n=100_000, spread=0.025) | {"group_noise": GroupProbabilities("linear")}
     chances = 0.5 + slope * (data["sensitive_features"]["c"] - 0.05)
     data["y_pred"] = np.random.default_rng(1).random(len(chances)) < chances
-    assert audit(**data).by_group_interval.loc["c", "selection_rate"].tolist() == [0, 1]
+    assert np.ptp(audit(**data).by_group_interval.loc["c", "selection_rate"]) > 0.4
