@@ -3,8 +3,9 @@
 from fairsk import datasets
 from fairsk.checking.functions import choose_rows_to_check, count_rows_to_check
 from fairsk.constrained.classifier import NoiseAwareFairClassifier
+from fairsk.constrained.small_models import ScoreClassifier
 from fairsk.distill.classifier import FairDistillClassifier
-from fairsk.exceptions import BudgetWarning, NoiseModelWarning
+from fairsk.exceptions import BudgetWarning, NoiseModelWarning, OperatingPointWarning
 from fairsk.fitting.anchors import anchor_noise_range
 from fairsk.fitting.encoder import TableEncoder
 from fairsk.fitting.trees import BoostedTrees
@@ -52,6 +53,8 @@ __all__ = [
     "NoiseModelWarning",
     "NoiseRange",
     "NoisyGroupFairnessScorer",
+    "OperatingPointWarning",
+    "ScoreClassifier",
     "SensitivityCurve",
     "TableEncoder",
     "anchor_noise_range",

@@ -23,3 +23,15 @@ class BudgetWarning(UserWarning):
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("error", BudgetWarning)
     """
+
+
+class OperatingPointWarning(UserWarning):
+    """How many rows get selected was settled in a way that the user may not have meant.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from fairsk.exceptions import OperatingPointWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", OperatingPointWarning)
+    """

@@ -9,22 +9,6 @@ PACKAGES = [
     *(f"fairsk.{p}" for p in ("metrics", "plot", "neural", "baselines", "datasets")),
 ]
 
-# Only what these modules define is checked.
-TYPED_MODULES = (
-    "fairsk.baselines",
-    "fairsk.checking",
-    "fairsk.datasets",
-    "fairsk.fitting.encoder",
-    "fairsk.inject",
-    "fairsk.metrics",
-    "fairsk.noise",
-    "fairsk.report",
-    "fairsk.model_selection.scorer",
-    "fairsk.model_selection.budget",
-    "fairsk.model_selection.splitter",
-    "fairsk.neural",
-)
-
 
 def public_functions():
     """Return every public function, constructor and method that fairsk itself defines."""
@@ -41,7 +25,7 @@ def public_functions():
     return {
         name: function
         for name, function in found.items()
-        if (getattr(function, "__module__", None) or "").startswith(TYPED_MODULES)
+        if (getattr(function, "__module__", None) or "").startswith("fairsk")
     }
 
 

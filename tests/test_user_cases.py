@@ -268,7 +268,9 @@ def test_estimators_are_repeatable_and_survive_storage(name):
         skops.io.loads(archive, skops.io.get_untrusted_types(data=archive)),
     ):
         assert (twin.predict(rows) == first).all()
-    if name in BINARY:
+    if name in ("constrained", "student", "label_noise"):
+        assert len(model.fit(rows, np.arange(240) % 4, **groups).classes_) == 4
+    elif name in BINARY:
         with pytest.raises(ValueError, match="binary only"):
             model.fit(rows, np.arange(240) % 4, **groups)
     else:

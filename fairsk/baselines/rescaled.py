@@ -53,12 +53,12 @@ class _OnTheSolver(BaseClassifier):
         sample = read_membership(self.group_noise).rows(labels, columns, weights, seed=0)
         groups, settings = self._restate(sample, read_share(self.max_gap, "max_gap", 2))
         shared = {name: getattr(self, name) for name in ("constraint", "n_jobs", "random_state")}
-        model = NoiseAwareFairClassifier(self.estimator, **shared, **settings)
+        model = NoiseAwareFairClassifier(self.estimator, objective="accuracy", **shared, **settings)
         self.estimator_ = model.fit(features, self.classes_[labels.codes], groups, weights)
         return self
 
     def predict_proba(self, X: Features) -> Array:
-        """Return scores that pass 0.5 exactly where ``predict`` changes its answer."""
+        """Return the fair score, which passes 0.5 exactly where ``predict`` changes its answer."""
         features = self._read_features(X)
         return self.estimator_.predict_proba(features)
 

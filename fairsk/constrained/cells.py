@@ -2,38 +2,60 @@
 
     P(label, group | x) = P(label | x) * P(group | x, label)
 
-The second factor is calibrated as a model of the *true* group and then passed through the flips,
-so that it cannot be surer of a record than the noise allows. It draws on every group model and on
-the label's logits, which matters where one label is rare.
+The second factor comes from a model of the group alone, shifted for each label by the label's own
+scores. It is calibrated as a model of the *true* group and then passed through the flips, so that
+it cannot be surer of a record than the noise allows.
 """
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fairsk.constrained.models import Scores
-from fairsk.constrained.softmax import Softmax, fit_softmax
+from fairsk.constrained.models import Learned, Scores
+from fairsk.constrained.softmax import FLOOR, Softmax, fit_scaling, fit_softmax, some_rows
 from fairsk.membership.rows import RowMembership
 from fairsk.typing import Array
 
-# Plenty for a handful of parameters: more rows, or more rows x groups, only cost time.
-_MOST_ROWS, _MOST_VALUES = 50_000, 2_000_000
-# Trees give probabilities of exactly 0, whose logarithm would outweigh all other rows.
-_FLOOR = 1e-4
 # With flips taken out, a probability's error is about this share of an even one, or more.
 _UNFLIPPED_FLOOR = 0.02
+# Slopes have a prior spread of 0.1, so this lets a group's effect on the label's logit be about 1.
+_PROBABILITY_SCALE = 10
+# For a label model that never says 0: low enough to keep the order of the rarest risks.
+_SMOOTH_FLOOR = 1e-9
+# A model's mean probability is off if it misses a class's share by this fraction of that share,
+# and by three standard errors. Class weights miss by far more, and ordinary fits by far less.
+_OFF_LEVEL = 0.05
+# A model that is no better than chance keeps this much of its order, which is never reversed.
+_LEAST_WEIGHT = 0.05
 
 
 class CellProbabilities(NamedTuple):
-    """P(label)[label, row] and P(group | label)[label, group, row]."""
+    """P(label)[label, row], and P(group | label)[label, group, row] for the recorded groups.
+
+    `before_flips` is the second for the true groups, where the flips are known. `checked` is a
+    model's P(true group)[group, row] that was learned from checked rows, if there are any.
+    """
 
     label: Array
     group: Array
+    before_flips: Array
+    checked: Array | None = None
 
-    def joint(self) -> Array:
-        """Return P[(label, group) cell, row]."""
-        return (self.label[:, None] * self.group).reshape(-1, self.label.shape[1])
+    def for_rules(self, record: Array | None = None) -> Array:
+        """Return P[(label, group) cell, row], in which rules are linear.
+
+        `record[label, group, row]` is each group's likelihood, for rules that see the record.
+        """
+        groups = self.group
+        if record is not None:
+            groups = self.before_flips * record
+            groups /= groups.sum(axis=1, keepdims=True)
+        if self.checked is not None:  # more cells; halved, so that all still add up to 1
+            checked = np.broadcast_to(self.checked, (len(groups), *self.checked.shape))
+            groups = np.concatenate([groups, checked], axis=1) / 2
+        return (self.label[:, None] * groups).reshape(-1, self.label.shape[1])
 
 
 @dataclass(frozen=True)
@@ -45,56 +67,104 @@ class CellCalibration:
     """
 
     label: Softmax
+    label_floor: float
     groups: list[Softmax]
     flips: Array | None
     model_flips: Array | None
 
     def apply(self, scores: Scores) -> CellProbabilities:
-        """Return the calibrated probabilities."""
-        label_logs, group_logs, logits = _features(scores, self.model_flips)
-        groups = np.array([each.probabilities(group_logs, logits) for each in self.groups])
-        if self.flips is not None:
-            groups = np.swapaxes(self.flips, 1, 2) @ groups
-        return CellProbabilities(self.label.probabilities([label_logs], logits[:0]), groups)
+        """Return the calibrated probabilities. A further group model is one of checked rows."""
+        n_models = len(self.groups[0].weights)
+        group_logs = _true_group_logs(scores.groups[:n_models], self.model_flips)
+        covariates = _covariates(scores)
+        group_logs = group_logs or [_even_logs(len(self.groups[0].intercepts), scores)]
+        true = np.array([each.probabilities(group_logs, covariates) for each in self.groups])
+        return CellProbabilities(
+            label=self.label_probabilities(scores.label),
+            group=true if self.flips is None else np.swapaxes(self.flips, 1, 2) @ true,
+            before_flips=true,
+            checked=scores.groups[n_models] if len(scores.groups) > n_models else None,
+        )
+
+    def label_probabilities(self, raw: Array) -> Array:
+        """Calibrate the label model's probabilities[class, row]."""
+        return self.label.probabilities([np.log(raw.clip(self.label_floor))], raw[:0])
 
 
-def calibrate(scores: Scores, membership: RowMembership) -> CellCalibration:
-    """Fit the calibration to out-of-fold scores."""
-    flips = membership.flips()
-    label_logs, group_logs, logits = _features(scores, flips)
-    labels, weights, n_classes = membership.labels, membership.weights, len(membership.classes)
-
+def calibrate(
+    scores: Scores, membership: RowMembership, *, learned_rows: Learned
+) -> CellCalibration:
+    """Fit the calibration. Without a group model, each label's rows all get its groups' shares."""
+    flips, model_flips = membership.flips(), membership.flips(by_label=False)
+    labels, weights, n_groups = membership.labels, membership.weights, membership.members.shape[1]
+    group_logs = _true_group_logs(scores.groups[:1], model_flips) or [_even_logs(n_groups, scores)]
+    covariates = _covariates(scores)
     by_label = []
-    for label in range(n_classes):
-        rows = _some_rows(membership.known & (labels == label), len(membership.groups.values))
+    for label in range(len(membership.classes)):
+        rows = some_rows(membership.known & (labels == label), n_classes=n_groups)
         by_label.append(
             fit_softmax(
                 logs=[logs.take(rows, axis=1) for logs in group_logs],
-                covariates=logits.take(rows, axis=1),
+                covariates=covariates.take(rows, axis=1),
                 targets=np.ascontiguousarray(membership.members[rows].T) * weights[rows],
                 flips=None if flips is None else flips[label],
             )
         )
-    rows = _some_rows(weights > 0, n_classes)
-    of_label = fit_softmax(
-        logs=[label_logs.take(rows, axis=1)],
-        covariates=np.empty((0, len(rows))),
-        targets=(labels[rows] == np.arange(n_classes)[:, None]) * weights[rows],
-    )
-    return CellCalibration(label=of_label, groups=by_label, flips=flips, model_flips=flips)
+    floor = _SMOOTH_FLOOR if scores.label.all() else FLOOR
+    of_label = _calibrate_label(scores.label, membership, floor=floor, learned_rows=learned_rows)
+    return CellCalibration(of_label, floor, by_label, flips, model_flips)
 
 
-def _features(scores: Scores, model_flips: Array | None) -> tuple[Array, list[Array], Array]:
-    """Return the label's logs, each model's logs of the true group, and the label's logits."""
-    groups, floor = scores.groups, _FLOOR
-    if model_flips is not None:
-        groups = [np.linalg.pinv(flips).T @ seen for flips, seen in zip(model_flips, groups)]
-        floor = _UNFLIPPED_FLOOR / len(model_flips[0])
-    label_logs = np.log(scores.label.clip(_FLOOR, 1))
-    group_logs = [np.log(probabilities.clip(floor, 1)) for probabilities in groups]
-    return label_logs, group_logs, label_logs[1:] - label_logs[0]
+def _calibrate_label(
+    raw: Array, membership: RowMembership, *, floor: float, learned_rows: Learned
+) -> Softmax:
+    """Change the label model's probabilities no more than is needed.
+
+    Rows that it learned make it look too unsure, so they must not sharpen it. Intercepts move its
+    even odds away from 0.5, so they are fitted only if its overall level is off.
+    """
+    labels, weights = membership.labels, membership.weights
+    shares = np.bincount(labels, weights, minlength=len(raw)) / weights.sum()
+    as_it_is = Softmax(np.ones(1), np.zeros(len(raw)), np.empty((len(raw), 0)))
+    fit = functools.partial(fit_scaling, raw, labels, weights, floor=floor)
+
+    scaling = as_it_is if learned_rows == "yes" else fit(fit_intercepts=False)
+    if learned_rows == "maybe" and scaling.weights[0] > 1:
+        scaling = as_it_is
+    scaling = replace(scaling, weights=scaling.weights.clip(_LEAST_WEIGHT))
+    means = scaling.probabilities([np.log(raw.clip(floor))], raw[:0]) @ weights / weights.sum()
+    errors = np.sqrt(shares * (1 - shares) * (weights @ weights)) / weights.sum()
+    if (np.abs(means - shares) <= np.maximum(_OFF_LEVEL * shares, 3 * errors)).all():
+        return scaling
+
+    scaling = fit(fit_weight=learned_rows != "yes")
+    if scaling.weights[0] < _LEAST_WEIGHT:
+        return replace(
+            as_it_is, weights=np.array([_LEAST_WEIGHT]), intercepts=np.log(shares.clip(floor))
+        )
+    return scaling
 
 
-def _some_rows(wanted: Array, n_classes: int) -> Array:
-    rows, most = np.flatnonzero(wanted), min(_MOST_ROWS, _MOST_VALUES // n_classes)
-    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+def _true_group_logs(recorded: list[Array], model_flips: Array | None) -> list[Array]:
+    """Return each model's log-probabilities[group, row], with any flips taken out."""
+    if model_flips is None:
+        return [np.log(probabilities.clip(FLOOR, 1)) for probabilities in recorded]
+    floor = _UNFLIPPED_FLOOR / len(model_flips[0])
+    true = [np.linalg.pinv(flips).T @ seen for flips, seen in zip(model_flips, recorded)]
+    return [np.log(probabilities.clip(floor, 1)) for probabilities in true]
+
+
+def _even_logs(n_groups: int, scores: Scores) -> Array:
+    return np.zeros((n_groups, scores.label.shape[1]))
+
+
+def _covariates(scores: Scores) -> Array:
+    """Return the label's logits and then its probabilities, as [covariate, row].
+
+    If a group moves the label's logit by d, then knowing the label moves the group's logit by
+    about ``d * (label - probability)``. A single score has no group model, and gets none.
+    """
+    if not scores.groups:
+        return scores.label[:0]
+    logs = np.log(scores.label.clip(FLOOR, 1))
+    return np.vstack([logs[1:] - logs[0], _PROBABILITY_SCALE * (scores.label[1:] - 0.5)])

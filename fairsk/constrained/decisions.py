@@ -7,34 +7,37 @@ import numpy as np
 
 from fairsk.constrained.hashing import row_draws
 from fairsk.inputs.frames import take_rows
+from fairsk.solver.rules import decide
 from fairsk.typing import Array
-
-# A student fits the average score of similar rows. Unless scores are close to the decisions,
-# rows far on one side outweigh rows just on the other, and the student's boundary drifts.
-_SHARPNESS = 25
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """The rules in use and their shares[stratum, rule], the plain rule, and the hash's seed."""
+    """The rules[rule, stratum, decision, cell] in use, their shares[stratum, rule], and the hash."""
 
     rules: Array
     shares: Array
-    plain: Array
     seed: int
+    reads_dates: bool = True
 
-    def logits(self, cell_probabilities: Array, X: Any) -> Array:
-        """Return a score for each row that is positive if it gets the second class, never zero."""
-        margins = self.rules[:, 0, 1] @ cell_probabilities
-        plain, shares = self.plain[0, 1] @ cell_probabilities, self.shares[0]
-        selects = margins > 0
-        decision = selects[0].copy()
-        if len(split := np.flatnonzero(selects.any(axis=0) != selects.all(axis=0))):
-            draws = row_draws(take_rows(X, split), self.seed)
-            drawn = np.searchsorted(shares.cumsum()[:-1], draws, side="right")
-            decision[split] = selects[drawn, split]
-        # A margin is the plain one plus a price, so this scale keeps it within [-1, 1].
-        sizes = np.abs(margins) / (np.maximum(1, np.abs(plain)) + np.abs(margins - plain))
-        agreeing = shares[:, None] * (selects == decision)
-        size = (agreeing * sizes).sum(axis=0) / agreeing.sum(axis=0)
-        return _SHARPNESS * np.where(decision, 1, -1) * size.clip(1e-9)
+    def decide(self, cell_probabilities: Array, strata: Array, X: Any) -> Array:
+        """Return each row's decision. Where the rules disagree, the row's hash picks one."""
+        decisions = np.zeros(len(strata), dtype=np.uint8)
+        for stratum, rows in by_stratum(strata, len(self.shares)):
+            used = np.flatnonzero(self.shares[stratum])
+            votes = decide(self.rules[used, stratum], cell_probabilities[:, rows])
+            chosen = votes[0].copy()
+            if len(split := np.flatnonzero((votes != chosen).any(axis=0))):
+                undecided = take_rows(X, np.arange(len(strata))[rows][split])
+                draws = row_draws(undecided, self.seed, reads_dates=self.reads_dates)
+                ends = self.shares[stratum, used].cumsum()
+                chosen[split] = votes[np.searchsorted(ends[:-1], draws, side="right"), split]
+            decisions[rows] = chosen
+        return decisions
+
+
+def by_stratum(strata: Array, n_strata: int) -> list[tuple[int, Array | slice]]:
+    """Return each stratum that has rows, with an index of those."""
+    if n_strata == 1:
+        return [(0, slice(None))]
+    return [(int(stratum), np.flatnonzero(strata == stratum)) for stratum in np.unique(strata)]

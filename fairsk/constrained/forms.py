@@ -39,6 +39,14 @@ class Population:
     products: Array
     unmixing: list[Array]
 
+    def to_labels(self) -> Array:
+        """Return what each column adds to each true label, as [label, column].
+
+        It is the mean over scenarios, by the first estimator alone, whose weights are steadiest.
+        """
+        n_scenarios = len(self.unmixing) // self.masses.shape[1]
+        return np.mean([unmix.sum(axis=1) for unmix in self.unmixing[:n_scenarios]], axis=0)
+
 
 class _Axis(NamedTuple):
     """The forms[group, decision, column] of values to compare, and the groups that have one."""
@@ -60,12 +68,7 @@ def unmixing_matrices(scenarios: list[NoiseScenario], masses: Array) -> list[Arr
 
 def objective_form(utility: Array, population: Population) -> Array:
     """Return the form[decision, column] of the mean utility[true label, decision] of a row."""
-    forms = []
-    for unmix in population.unmixing:
-        by_label = unmix.sum(axis=1)
-        total = by_label.sum(axis=0) @ population.masses.ravel()
-        forms.append(utility.T @ by_label / total)
-    return np.mean(forms, axis=0)
+    return utility.T @ population.to_labels() / population.masses[:, 0].sum()
 
 
 def groups_without(rate: Rate, compared: tuple[int, ...], population: Population) -> Array:
@@ -113,6 +116,14 @@ def fairness_constraint(
         is_ratio=metric.kind == "ratio",
         stratum=stratum,
     )
+
+
+def capacity_constraint(population: Population, *, positive: int, share: float) -> Constraint:
+    """Return the constraint that this share of all rows gets the positive decision."""
+    n_classes = len(population.masses)
+    selected = np.tile(np.arange(n_classes) == positive, (n_classes, 1))
+    wanted = np.full((n_classes, n_classes), share)
+    return _equal_values(objective_form(selected, population), objective_form(wanted, population))
 
 
 def _equal_values(first: Array, second: Array) -> Constraint:

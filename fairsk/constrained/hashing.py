@@ -1,6 +1,7 @@
 """A stable random number for each row, from its values alone."""
 
 import zlib
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,17 @@ from fairsk.inputs.frames import column_names
 from fairsk.typing import Array
 
 _DROPPED_BITS = 11  # of float32's 23, which leaves under four decimal digits
-_NEGLIGIBLE = 1e-6
-_CHUNK_VALUES = 100_000
+_NEGLIGIBLE = 1e-6  # what is left of a zero after centring, which differs between batches
+_CHUNK_VALUES = 100_000  # which stay in the cache
+_MANY_TWINS = 10  # a model's answer for these moves by under a tenth with any one of them
 
 
-def row_draws(X: Any, seed: int) -> Array:
+def row_draws(X: Any, seed: int, *, reads_dates: bool = True) -> Array:
     """Return a number in [0, 1) for each row, whatever its container, dtype, order or batch.
 
     Values are rounded first, since a row can differ in its last bits between batches. The
-    column hashes add up and a zero adds nothing, so sparse and dense rows agree.
+    column hashes add up and a zero adds nothing, so sparse and dense rows agree. With
+    `reads_dates`, which release 0.1 lacked, dates as text or objects agree with parsed ones.
     """
     if sparse.issparse(X):
         X = sparse.csr_array(X, copy=True)
@@ -36,18 +39,38 @@ def row_draws(X: Any, seed: int) -> Array:
     else:
         sums = np.zeros(len(X), dtype=np.uint64)
         for position, column in enumerate(split_columns(X, "X")):
-            sums += _cell_hashes(_keys(column), np.array([position]))
+            sums += _cell_hashes(_keys(column, reads_dates), np.array([position]))
     return (_scramble(sums + _scramble(np.array([seed + 1], dtype=np.uint64))) >> 11) / 2.0**53
 
 
-def _keys(column: Any) -> Array:
+def repetition(draws: Array) -> tuple[float, float]:
+    """Return the share of rows with many twins, and the chance that two rows are twins."""
+    _, counts = np.unique(draws, return_counts=True)
+    pairs = max(len(draws) * (len(draws) - 1), 1)
+    repeated = counts[counts >= _MANY_TWINS].sum()
+    return float(repeated / len(draws)), float(counts @ (counts - 1) / pairs)
+
+
+def _keys(column: Any, reads_dates: bool) -> Array:
     if getattr(column.dtype, "kind", "") not in ("O", "U", "S"):
         try:
             return _rounded(as_numbers(column, "X"))
         except ValueError:
             pass  # text, in a frame whose dtypes have no kind
     codes, found = raw_codes(column)
-    return np.array([_key(plain(value)) for value in found], dtype=np.uint32)[codes]
+    values = [_seconds(plain(value)) if reads_dates else plain(value) for value in found]
+    return np.array([_key(value) for value in values], dtype=np.uint32)[codes]
+
+
+def _seconds(value: Any) -> Any:
+    """Return an ISO date or time as seconds since 1970, and anything else as it is."""
+    if not isinstance(value, str) or "-" not in value:
+        return value
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        return value
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _key(value: Any) -> int:

@@ -1,15 +1,31 @@
-"""The cross-fitted models of the recorded label, and of the recorded group under each label."""
+"""The model of the recorded label, and the small models of the group.
 
-from typing import Any, NamedTuple
+The label's model learns every row, so it is the one that a plain fit would give. Where it may have
+overfitted, copies of it are cross-fitted to read the training rows. The group's models are always
+cross-fitted, since a rule would otherwise be tuned to their memory of each record.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
+from fairsk.constrained.label_model import is_overfitted, split_pipeline, transform
+from fairsk.constrained.leaks import Recorded, check_features
+from fairsk.constrained.small_models import default_group_model
 from fairsk.fitting.crossfit import Job, ProbabilityLearner, cross_fit, read_probabilities
+from fairsk.fitting.encoder import TableEncoder
 from fairsk.fitting.folds import Splits
 from fairsk.inputs.columns import Coded
 from fairsk.typing import Array
 
-_FEWEST_ROWS = 3  # of a group, for a model's own stratified splits
+# Rows of a group in each fold's training set, for a model's own stratified splits.
+_FEWEST_ROWS = 3
+
+
+# Whether the label's model learned the rows that it scored. Of a frozen one, nobody knows.
+Learned = Literal["yes", "no", "maybe"]
 
 
 class Scores(NamedTuple):
@@ -19,6 +35,54 @@ class Scores(NamedTuple):
     groups: list[Array]
 
 
+class Folds(NamedTuple):
+    """The splits for the label's model, whether to use them in any case, and the groups' splits."""
+
+    label: Splits
+    always: bool
+    groups: Splits
+
+
+@dataclass(frozen=True)
+class Models:
+    """For each fold, the label's model followed by the group models.
+
+    A group model's classes are the positions of the groups that its mask in `learned` marks; the
+    rest were too rare. With `shares_steps`, it takes the output of the label's Pipeline's
+    transformers, and so sees nothing that the label's model does not.
+    """
+
+    by_fold: list[list[Any]]
+    classes: Array
+    learned: list[Array]
+    shares_steps: bool
+
+    def read(self, X: Any) -> list[Scores]:
+        """Return each fold's scores of new rows."""
+        scores, last_read = [], None
+        for label_model, *group_models in self.by_fold:
+            if label_model is not last_read:  # the folds have one in common, but for release 0.1's
+                steps, last = (
+                    split_pipeline(label_model) if self.shares_steps else ([], label_model)
+                )
+                features, last_read = transform(steps, X), label_model
+                label = read_probabilities(last, features, self.classes).T
+            groups = [
+                _all_groups(read_probabilities(model, features, np.arange(mask.sum())), mask)
+                for model, mask in zip(group_models, self.learned)
+            ]
+            scores.append(Scores(label, groups))
+        return scores
+
+
+class Fitted(NamedTuple):
+    """The models, their scores of the training rows, and whether the label's had learned those."""
+
+    models: Models
+    scores: Scores
+    learned_rows: Learned
+
+
 def fit_models(
     estimator: Any,
     group_estimator: Any,
@@ -26,36 +90,66 @@ def fit_models(
     X: Any,
     classes: Array,
     labels: Array,
-    groups: Coded,
     weights: Array | None,
-    splits: Splits,
+    targets: list[Coded],
+    recorded: list[Recorded],
+    folds: Folds,
     n_jobs: int | None,
     verbose: int,
-) -> tuple[list[list[Any]], Scores]:
-    """Return for each fold the label model and the group models, and their out-of-fold scores."""
-    group_codes = np.arange(len(groups.values))
-    learners = [ProbabilityLearner(estimator, X, classes[labels], classes, weights)]
-    learners += [
-        ProbabilityLearner(
-            group_estimator,
-            X,
-            y=groups.codes,
-            classes=group_codes,
-            weights=weights,
-            usable=(labels == label) & (groups.codes < len(group_codes)),
-            fewest_rows=_FEWEST_ROWS,
-        )
-        for label in range(len(classes))
-    ]
-    fitted = cross_fit([Job(each, splits) for each in learners], n_jobs=n_jobs, verbose=verbose)
-    by_fold = [list(models) for models in zip(*(each.models for each in fitted))]
-    return by_fold, Scores(fitted[0].output.T, [each.output.T for each in fitted[1:]])
+) -> Fitted:
+    """Fit the label's model, and models of each column of groups in `targets`.
+
+    The features must not hold any of the `recorded` columns.
+    """
+    of_label = ProbabilityLearner(estimator, X, classes[labels], classes, weights)
+    is_frozen = isinstance(estimator, FrozenEstimator)
+    label_model = estimator if is_frozen else of_label.fit(None)
+    steps, last = split_pipeline(label_model)
+    features = transform(steps, X)
+    # What the last step sees is what counts, but after the encoder alone X still has its names.
+    check_features(X if all(isinstance(s, TableEncoder) for s in steps) else features, recorded)
+
+    label_scores = None
+    if is_frozen or not folds.always:
+        label_scores = read_probabilities(last, features, classes)
+        if not is_frozen and is_overfitted(last, label_scores, labels=labels, weights=weights):
+            label_scores = None
+    learned_rows: Learned = "maybe" if is_frozen else "no" if label_scores is None else "yes"
+
+    learned = [_common_groups(target, weights, folds.groups) for target in targets]
+    jobs = []
+    for target, mask in zip(targets, learned):
+        model, table = group_estimator, X
+        if model is None:
+            model = default_group_model(features, like=last, n_groups=int(mask.sum()))
+            table = features
+        usable = np.append(mask, False)[target.codes]
+        position = np.append(mask.cumsum() - 1, 0)[target.codes]
+        learner = ProbabilityLearner(model, table, position, np.arange(mask.sum()), weights, usable)
+        jobs.append(Job(learner, folds.groups))
+    if label_scores is None:
+        jobs.append(Job(of_label, folds.label))
+    fitted = cross_fit(jobs, n_jobs=n_jobs, verbose=verbose) if jobs else []
+    if label_scores is None:
+        label_scores = fitted.pop().output
+
+    by_fold = [[label_model, *each] for each in zip(*(job.models for job in fitted))]
+    models = Models(by_fold or [[label_model]], classes, learned, group_estimator is None)
+    group_scores = [_all_groups(job.output, mask) for job, mask in zip(fitted, learned)]
+    return Fitted(models, Scores(np.ascontiguousarray(label_scores.T), group_scores), learned_rows)
 
 
-def read_scores(models: list[Any], X: Any, *, classes: Array, n_groups: int) -> Scores:
-    """Return the scores of one fold's models."""
-    label_model, *group_models = models
-    return Scores(
-        label=read_probabilities(label_model, X, classes).T,
-        groups=[read_probabilities(model, X, np.arange(n_groups)).T for model in group_models],
-    )
+def _common_groups(target: Coded, weights: Array | None, splits: Splits) -> Array:
+    """Mark the groups that every fold can learn; the largest, if none can be."""
+    n_groups = len(target.values)
+    codes = target.codes if weights is None else np.where(weights > 0, target.codes, n_groups)
+    sizes = [np.bincount(codes[train], minlength=n_groups)[:n_groups] for train, _ in splits]
+    common = np.min(sizes, axis=0) >= _FEWEST_ROWS
+    return common if common.any() else np.arange(n_groups) == np.argmax(sizes[0])
+
+
+def _all_groups(probabilities: Array, learned: Array) -> Array:
+    """Turn probabilities[row, learned group] into [group, row]."""
+    result = np.zeros((len(learned), len(probabilities)))
+    result[learned] = probabilities.T
+    return result

@@ -8,8 +8,8 @@ from fairsk.solver.program import mixed_table
 from fairsk.solver.rules import Rows
 from fairsk.typing import Array
 
-# Slices x strata x groups. With two groups a slice is 3% of the rows, and a fit stays under 2 MB.
-_MOST_SLICE_COLUMNS = 64
+# With this many slices, each is 3% of the rows. Many strata and groups get fewer, to save memory.
+_MOST_SLICES, _MOST_SLICE_COLUMNS = 32, 256
 # Covariances grow with the square of the groups; past this, only variances are kept.
 _MOST_COVARIANCE_COLUMNS = 24
 _BLOCK_VALUES = 4_000_000  # products held at once
@@ -50,10 +50,15 @@ def record_rules(
     subset: Array,
     draws: Array | None,
     with_covariances: bool,
+    error_weights: Array | None = None,
 ) -> Record:
-    """Sum the weights[row, label, group] of the rows in `subset`. `draws` holds their hashes."""
+    """Sum the weights[row, label, group] of the rows in `subset`. `draws` holds their hashes.
+
+    The products are those of `error_weights`, if the uncertainty needs other weights than the sums.
+    """
     n_strata, width = rules.shape[1], weights.shape[2]
-    n_slices = 1 if draws is None else max(1, _MOST_SLICE_COLUMNS // (width * n_strata))
+    affordable = max(1, _MOST_SLICE_COLUMNS // (width * n_strata))
+    n_slices = 1 if draws is None else min(_MOST_SLICES, affordable)
     slices = 0 if draws is None else (draws * n_slices).astype(np.int16)
     sliced = Rows(
         cell_probabilities,
@@ -68,7 +73,7 @@ def record_rules(
     n_values = len(subset) * weights.shape[1] * (width**2 if in_pairs else width)
     products = []
     for block in np.array_split(subset, 1 + n_values // _BLOCK_VALUES):
-        own = weights[block]
+        own = (weights if error_weights is None else error_weights)[block]
         pairs = own[..., :, None] * own[..., None, :] if in_pairs else own**2
         rows = Rows(
             cell_probabilities[:, block],

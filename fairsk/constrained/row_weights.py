@@ -37,8 +37,10 @@ class RowWeights(NamedTuple):
     shrunk: Array
 
 
-def weigh_rows(membership: RowMembership, cells: CellProbabilities) -> RowWeights:
-    """Combine the records with out-of-fold probabilities."""
+def weigh_rows(
+    membership: RowMembership, cells: CellProbabilities, *, strata: Array | int = 0
+) -> RowWeights:
+    """Combine records and out-of-fold probabilities. Each label and stratum shrinks by itself."""
     labels, estimators = membership.labels, membership.estimators.values()
     own_label = cells.group[labels, :, np.arange(len(labels))]  # [row, group]
     predicted = np.hstack([own_label @ mean for _, mean in estimators])
@@ -46,30 +48,56 @@ def weigh_rows(membership: RowMembership, cells: CellProbabilities) -> RowWeight
     if not membership.known.all():
         chance = chance_known(membership, label_scores=cells.label[1:], group_scores=own_label)
         correction *= (membership.known / chance)[:, None]
-    kept = np.ones((len(membership.classes), own_label.shape[1]))
-    for label in range(len(kept)):
-        rows = np.flatnonzero(labels == label)
-        for group in range(own_label.shape[1]):
-            kept[label, group] = share_to_keep(
-                weights=membership.weights[rows],
-                predicted=own_label[rows, group],
+    kept = shares_to_keep(
+        blocks=labels + len(membership.classes) * np.asarray(strata, dtype=np.intp),
+        weights=membership.weights,
+        predicted=own_label,
+        correction=correction[:, : own_label.shape[1]],
+        label_score=cells.label[np.maximum(labels, 1), np.arange(len(labels))],
+    )
+    if membership.from_probabilities:
+        # The linear estimator's errors cancel between groups, but only if all shrink alike.
+        kept = (kept * own_label.mean(axis=0)).sum(axis=1, keepdims=True)
+    return RowWeights(predicted + correction, predicted + kept * correction)
+
+
+def shares_to_keep(
+    *, blocks: Array, weights: Array, predicted: Array, correction: Array, label_score: Array
+) -> Array:
+    """Return kept[row, group], which is the same for all the rows of one block."""
+    kept = np.ones((blocks.max() + 1, predicted.shape[1]))
+    for block in np.flatnonzero(np.bincount(blocks)):
+        rows = np.flatnonzero(blocks == block)
+        for group in range(predicted.shape[1]):
+            kept[block, group] = share_to_keep(
+                weights=weights[rows],
+                predicted=predicted[rows, group],
                 correction=correction[rows, group],
-                label_score=cells.label[max(label, 1), rows],
+                label_score=label_score[rows],
             )
-    kept = np.tile(kept, len(estimators))
-    return RowWeights(predicted + correction, predicted + kept[labels] * correction)
+    return kept[blocks]
 
 
-def chance_known(membership: RowMembership, *, label_scores: Array, group_scores: Array) -> Array:
+def chance_known(
+    membership: RowMembership,
+    *,
+    label_scores: Array,
+    group_scores: Array,
+    known: Array | None = None,
+) -> Array:
     """Model pi on the label and on the scores, of which every rule is a function.
 
-    `label_scores` is [class but the first, row], and `group_scores` is [row, group].
+    `label_scores` is [class but the first, row], and `group_scores` is [row, group], whose first
+    column the others imply. `known` marks the rows to model, if not those with a record.
     """
+    known = membership.known if known is None else known
+    if known.all():
+        return np.ones(len(known))
     has_label = membership.labels == np.arange(1, len(membership.classes))[:, None]
     features = np.vstack([has_label, label_scores, has_label * label_scores, group_scores.T[1:]]).T
     model = LogisticRegression(C=_MISSINGNESS_C)
-    model.fit(features, membership.known, sample_weight=membership.weights)
-    return model.predict_proba(features)[:, 1].clip(_SMALLEST_CHANCE * membership.known.mean())
+    model.fit(features, known, sample_weight=membership.weights)
+    return model.predict_proba(features)[:, 1].clip(_SMALLEST_CHANCE * known.mean())
 
 
 def share_to_keep(

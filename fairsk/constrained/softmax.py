@@ -22,6 +22,10 @@ _SLOPE_PRECISION = 100.0  # a covariate that the models saw should have little l
 _COVARIATE_VARIANCE = 4.0
 # The optimiser works in units of about one standard error, so this is a hundredth of one.
 _GRADIENT_TOLERANCE = 0.01
+# Plenty for a handful of parameters: more rows, or more rows x classes, only cost time.
+_MOST_ROWS, _MOST_VALUES = 50_000, 2_000_000
+# Trees give probabilities of exactly 0, whose logarithm would outweigh all other rows.
+FLOOR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,10 @@ class Softmax:
     slopes: Array
 
     def probabilities(self, logs: list[Array], covariates: Array) -> Array:
-        """Return P[class, row], given each model's logs[class, row] and covariates[:, row]."""
+        """Return P[class, row], given each model's logs[class, row] and covariates[:, row].
+
+        Covariates past the last slope are ignored.
+        """
         scores = self.intercepts[:, None] + self.weights[0] * logs[0]
         for weight, log in zip(self.weights[1:], logs[1:]):
             scores += weight * log
@@ -45,12 +52,44 @@ class Softmax:
         return scores
 
 
+def fit_scaling(
+    probabilities: Array,
+    labels: Array,
+    weights: Array | None,
+    *,
+    floor: float = FLOOR,
+    fit_weight: bool = True,
+    fit_intercepts: bool = True,
+) -> Softmax:
+    """Fit one model's probabilities[class, row] to the labels: Platt's scaling."""
+    weights = np.ones(len(labels)) if weights is None else weights / weights.mean()
+    rows = some_rows(weights > 0, n_classes=len(probabilities))
+    return fit_softmax(
+        logs=[np.log(probabilities.take(rows, axis=1).clip(floor))],
+        covariates=np.empty((0, len(rows))),
+        targets=(labels[rows] == np.arange(len(probabilities))[:, None]) * weights[rows],
+        is_free=(fit_weight, fit_intercepts, True),
+    )
+
+
+def some_rows(wanted: Array, *, n_classes: int) -> Array:
+    """Return the rows that `wanted` marks, or as many of them as a fit needs."""
+    rows, most = np.flatnonzero(wanted), min(_MOST_ROWS, _MOST_VALUES // n_classes)
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+
+
 def fit_softmax(
-    logs: list[Array], covariates: Array, targets: Array, *, flips: Array | None = None
+    logs: list[Array],
+    covariates: Array,
+    targets: Array,
+    *,
+    flips: Array | None = None,
+    is_free: tuple[bool, bool, bool] = (True, True, True),
 ) -> Softmax:
     """Maximise the posterior, given the weight targets[class, row] of each class as seen.
 
-    `flips[true, seen]` is the chance that a class is seen as another.
+    `flips[true, seen]` is the chance that a class is seen as another. `is_free` says which of the
+    weights, intercepts and slopes may leave the prior's centre.
     """
     n_models, n_classes, n_covariates = len(logs), len(targets), len(covariates)
     sizes = [n_models, n_classes, n_classes * n_covariates]
@@ -65,7 +104,7 @@ def fit_softmax(
             np.repeat(_COVARIATE_VARIANCE * masses, n_covariates),
         ]
     )
-    scale = (information + precision) ** -0.5
+    scale = np.repeat(is_free, sizes) / np.sqrt(information + precision)
     row_weights = targets.sum(axis=0)
 
     def unpack(steps: Array) -> Softmax:

@@ -1,123 +1,219 @@
-"""From the training rows to a frontier."""
+"""From the weighted rows to a frontier: pose the problem, search for rules, and record them."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.special import expit
 
+from fairsk.constrained.fair_score import calibrating_level
 from fairsk.constrained.forms import (
     Population,
+    capacity_constraint,
     fairness_constraint,
-    groups_without,
     objective_form,
     unmixing_matrices,
 )
-from fairsk.constrained.record import record_rules
-from fairsk.constrained.row_weights import RowWeights
-from fairsk.constrained.tradeoff import Frontier
-from fairsk.inputs.columns import show
-from fairsk.membership.rows import RowMembership
-from fairsk.metrics.definitions import Metric
-from fairsk.solver.problem import Problem
+from fairsk.constrained.groups_compared import Compared
+from fairsk.constrained.limits import Limits, search_targets
+from fairsk.constrained.operating_point import Goal, Outlook, OwnDecisions, settle
+from fairsk.constrained.record import Record, record_rules
+from fairsk.constrained.tradeoff import Comparing, Frontier
+from fairsk.constrained.weighted_rows import WeightedRows
+from fairsk.metrics.definitions import METRICS
+from fairsk.solver.problem import Constraint, Problem
 from fairsk.solver.rules import Rows, decide
-from fairsk.solver.search import search_rules
+from fairsk.solver.search import Candidates, search_rules
 from fairsk.typing import Array
 
-# The budgets that the search aims at. Mixtures of their rules serve all those between.
-GAP_BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
-RATIO_BUDGETS = (1.0, 0.95, 0.9, 0.8, 0.65, 0.5)
 _SAMPLED_ROWS = 8192  # gives a share of rows to about half a point
+_LEVEL_ROWS = 2048  # gives a mean score to about 3% of a base rate of a tenth
+# A capacity is met within a tenth of a point, or as nearly as tied scores allow. Where no mixing
+# makes that hard, it may be missed by half a point more.
+_CAPACITY_TOLERANCE, _CAPACITY_SLACK = 0.001, 0.005
+
+
+class Parts(NamedTuple):
+    """Each training row's stratum and hash, and masks of the rows that choose and that measure.
+
+    `draws` is None if rules may not be mixed.
+    """
+
+    strata: Array
+    n_strata: int
+    draws: Array | None
+    choosing: Array
+    measuring: Array
 
 
 def trace_frontier(
-    metric: Metric,
-    membership: RowMembership,
+    rows: WeightedRows,
+    parts: Parts,
     *,
-    positive: int,
-    cell_probabilities: Array,
-    row_weights: RowWeights,
-    folds: list[Array],
-    draws: Array | None,
+    limits: Limits,
+    goal: Goal,
+    own: OwnDecisions,
+    comparing: Comparing,
+    compared: Compared,
 ) -> Frontier:
-    """Find the rules. `draws` holds the rows' hashes, if rules may be mixed."""
-    n_rows, n_classes = len(membership.labels), len(membership.classes)
-    shape = n_classes, len(membership.estimators), len(membership.groups.values)
-    strata = np.zeros(n_rows, dtype=np.uint8)
-    present = membership.masses(membership.members).sum(axis=0) > 0
-    unbiased, shrunk = (_by_label(membership, weights) for weights in row_weights)
-    products = block_diag(*(own.T @ own for own in np.swapaxes(unbiased, 0, 1)))
-    _check_rates_exist(metric, membership, compared=(positive,), groups=present)
-
-    samples = []
-    everyone = np.arange(n_rows)
-    for subset in (everyone, *(np.delete(everyone, fold) for fold in folds)):
-        columns = shrunk.reshape(n_rows, -1)
-        rows = Rows(cell_probabilities, columns, strata=strata, n_strata=1, subset=subset)
-        masses = rows.totals().reshape(shape)
-        population = Population(
-            masses=masses,
-            products=products * len(subset) / n_rows,
-            unmixing=unmixing_matrices(membership.scenarios, masses),
-        )
-        constraint = fairness_constraint(metric, population, compared=(positive,), groups=present)
-        samples.append((rows, Problem(objective_form(np.eye(n_classes), population), [constraint])))
-    mean_weights = np.hstack([mean for _, mean in membership.estimators.values()])
-    candidates = search_rules(
-        samples,
-        limit_sets=[[budget] for budget in (GAP_BUDGETS if metric.is_gap else RATIO_BUDGETS)],
-        cell_weights=block_diag(*[mean_weights] * n_classes) * n_rows,
-        allow_mixing=draws is not None,
+    """Find and record the rules for every budget."""
+    strata, choosing = parts.strata[rows.source], np.flatnonzero(parts.choosing[rows.source])
+    solver_rows = Rows(
+        rows.probabilities,
+        rows.shrunk.reshape(len(strata), -1),
+        strata=strata,
+        n_strata=parts.n_strata,
+        subset=choosing,
     )
+    everyone, by_stratum = _populations(rows, solver_rows.totals(), strata=strata, subset=choosing)
 
-    soft = membership.from_probabilities or not membership.known.all()
-    measured = unbiased if soft else _by_label(membership, membership.members)
-    measured = measured * np.tile(present, len(membership.estimators))
-    records = [
-        record_rules(
-            without_fold.rules,
-            cell_probabilities=cell_probabilities,
-            weights=measured,
-            strata=strata,
-            subset=fold,
-            draws=draws,
-            with_covariances=soft,
+    to_labels = everyone.to_labels()
+    label_map = to_labels @ rows.cell_weights.T
+    outlook = Outlook(
+        probabilities=(label_map @ rows.probabilities)[:, choosing],
+        label_weights=(to_labels @ rows.unbiased.reshape(len(strata), -1).T)[:, choosing],
+    )
+    positive = comparing.positive or 0
+    point = settle(goal, outlook, own, positive=positive)
+
+    constraints = [
+        fairness_constraint(
+            METRICS[name],
+            population,
+            compared=compared.classes,
+            groups=compared.by_metric[name][stratum],
+            reference=compared.reference,
+            stratum=stratum,
         )
-        for fold, without_fold in zip(folds, candidates[1:])
+        for name in limits
+        for stratum, population in enumerate(by_stratum)
     ]
-    sample = cell_probabilities[:, _sample_rows(membership.weights)]
-    return Frontier(
-        candidates=candidates,
-        records=records,
-        patterns=np.packbits(decide(candidates[0].rules[:, 0], sample), axis=1),
-        classes=membership.classes,
-        positive=positive,
-        groups=membership.groups.values,
-        estimators=tuple(membership.estimators),
-        soft=soft,
-        allow_mixing=draws is not None,
+    if point.selection_rate is not None:
+        capacity = capacity_constraint(everyone, positive=positive, share=point.selection_rate)
+        constraints.append(
+            _within_reach(
+                capacity, outlook, point.threshold, positive, goal_share=point.selection_rate
+            )
+        )
+    n_fairness = len(limits) * parts.n_strata
+    limit_sets = [
+        [
+            *np.repeat(list(target.values()), parts.n_strata),
+            *(c.limit for c in constraints[n_fairness:]),
+        ]
+        for target in search_targets(limits)
+    ]
+    (found,) = search_rules(
+        [(solver_rows, Problem(objective_form(point.utility, everyone), constraints))],
+        limit_sets=limit_sets,
+        # The objective is a mean over the rows, so this makes the plain rule's prices utilities.
+        cell_weights=rows.cell_weights * everyone.masses[:, 0].sum(),
+        allow_mixing=parts.draws is not None,
+    )
+
+    sample = choosing[_sample_rows(outlook.label_weights.sum(axis=0).clip(0))]
+    frontier = Frontier(
+        candidates=[found],
+        records=[_record(found, rows, parts, limits=limits, present=compared.present)],
+        metrics=tuple(limits),
+        comparing=comparing,
+        point=point,
+        allow_mixing=parts.draws is not None,
+        patterns=_patterns(found.rules, rows.probabilities[:, sample], strata[sample]),
+        pattern_strata=strata[sample],
+        label_map=label_map,
+        levels=np.zeros(len(found.rules)),
+    )
+    if point.selection_rate is None or point.threshold is None:
+        return frontier
+    sample = sample[:_LEVEL_ROWS]
+    return replace(
+        frontier, levels=_levels(frontier, rows.probabilities[:, sample], strata[sample])
     )
 
 
-def _by_label(membership: RowMembership, weights: Array) -> Array:
-    """Turn weights[row, group] into [row, label, group], times the sample weights."""
-    n_rows = len(weights)
-    result = np.zeros((n_rows, len(membership.classes), weights.shape[1]), dtype=np.float32)
-    result[np.arange(n_rows), membership.labels] = weights * membership.weights[:, None]
-    return result
+def _populations(
+    rows: WeightedRows, totals: Array, *, strata: Array, subset: Array
+) -> tuple[Population, list[Population]]:
+    """Return the population of all the rows in `subset`, and that of each stratum."""
+    masses = totals.reshape(len(totals), rows.unbiased.shape[1], len(rows.estimators), -1)
+    unmixing = unmixing_matrices(rows.scenarios, masses.sum(axis=0))
+    weights = _inflated(rows, rows.unbiased).reshape(len(strata), -1)
+    by_stratum = []
+    for stratum, own in enumerate(masses):
+        members = weights[subset[strata[subset] == stratum]]
+        by_stratum.append(Population(own, (members.T @ members).astype(float), unmixing))
+    products = np.sum([each.products for each in by_stratum], axis=0)
+    return Population(masses.sum(axis=0), products, unmixing), by_stratum
 
 
-def _check_rates_exist(
-    metric: Metric, membership: RowMembership, *, compared: tuple[int, ...], groups: Array
-) -> None:
-    """Refuse a rate that the records do not show to exist; the group model would make one up."""
-    records = [membership.masses(rows) for rows, _ in membership.estimators.values()]
-    masses = np.stack(records, axis=1)
-    recorded = Population(masses, np.empty(0), unmixing_matrices(membership.scenarios, masses))
-    for rate in metric.rates:
-        if len(empty := np.flatnonzero(groups & groups_without(rate, compared, recorded))):
-            raise ValueError(
-                f"The groups {show(membership.groups.values[group] for group in empty)} have no "
-                f"rows for a {rate.title} once any noise is taken out, so it cannot be "
-                "constrained. Merge small groups, or check the noise rates."
-            )
+def _within_reach(
+    capacity: Constraint,
+    outlook: Outlook,
+    threshold: float | None,
+    positive: int,
+    *,
+    goal_share: float,
+) -> Constraint:
+    """Give a capacity a tolerance that the plain rule meets, if that was cut to fill it."""
+    missed = 0.0
+    if threshold is not None:
+        selected = outlook.probabilities[positive] > threshold
+        missed = abs(np.average(selected, weights=outlook.label_weights.sum(axis=0)) - goal_share)
+    limit = float(missed + _CAPACITY_TOLERANCE)
+    return replace(capacity, limit=limit, standard_errors=np.array([_CAPACITY_SLACK]))
+
+
+def _record(
+    found: Candidates, rows: WeightedRows, parts: Parts, *, limits: Limits, present: Array
+) -> Record:
+    """Record the rules with unbiased weights, for the groups[stratum, group] that were seen."""
+    strata = parts.strata[rows.source]
+    weights = rows.unbiased * np.tile(present, len(rows.estimators))[strata, None]
+    error_weights = _inflated(rows, weights)
+    if not rows.is_counted and not any(METRICS[name].by_label for name in limits):
+        # Doubt about a row's label cancels in its selection rate, so count it under one label.
+        likeliest = np.abs(weights).sum(axis=2).argmax(axis=1)
+        is_likeliest = likeliest[:, None] == np.arange(weights.shape[1])
+        error_weights = is_likeliest[:, :, None] * error_weights.sum(axis=1, keepdims=True)
+    return record_rules(
+        found.rules,
+        cell_probabilities=rows.probabilities,
+        weights=weights,
+        error_weights=error_weights,
+        strata=strata,
+        subset=np.flatnonzero(parts.measuring[rows.source]),
+        draws=None if parts.draws is None else parts.draws[rows.source],
+        with_covariances=not rows.is_counted,
+    )
+
+
+def _inflated(rows: WeightedRows, weights: Array) -> Array:
+    return weights if rows.inflation is None else weights * np.sqrt(rows.inflation)[:, None, None]
+
+
+def _patterns(rules: Array, cell_probabilities: Array, strata: Array) -> Array:
+    """Pack whether each rule gives each row each decision but the first."""
+    decisions = np.empty((len(rules), len(strata)), dtype=np.uint8)
+    narrow = cell_probabilities.astype(np.float32)
+    for stratum in np.unique(strata):
+        prices = rules[:, stratum].astype(np.float32)
+        decisions[:, strata == stratum] = decide(prices, narrow[:, strata == stratum])
+    return np.packbits(decisions[:, None] == np.arange(1, rules.shape[2])[:, None], axis=-1)
+
+
+def _levels(frontier: Frontier, cell_probabilities: Array, strata: Array) -> Array:
+    """Return for each rule the level that gives its score the plain rule's mean."""
+    found, levels, mean = frontier.candidates[0], frontier.levels.copy(), 0.0
+    for rule in range(found.plain, len(found.rules)):
+        score = frontier.score(found.alone(rule))
+        assert score is not None
+        logits = score.logits(cell_probabilities, strata)
+        if rule == found.plain:
+            mean = float(expit(logits).mean())
+        else:
+            levels[rule] = calibrating_level(logits, mean)
+    return levels
 
 
 def _sample_rows(weights: Array) -> Array:

@@ -1,95 +1,74 @@
-"""The rules for every budget, and their record on rows that did not choose them."""
+"""The rules for every budget, and what they do to the rows that measure them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fairsk.constrained.fair_score import FairScore
+from fairsk.constrained.limits import Limits
+from fairsk.constrained.operating_point import OperatingPoint
 from fairsk.constrained.record import Record
-from fairsk.membership.base import Membership
+from fairsk.membership.reading import read_membership
 from fairsk.membership.tables import Table
-from fairsk.metrics.definitions import Metric
+from fairsk.metrics.definitions import METRICS
 from fairsk.metrics.estimates import Estimates
+from fairsk.metrics.intervals import Intervals
+from fairsk.solver.program import TOLERANCE, mixed_table
 from fairsk.solver.search import Candidates, best_shares
 from fairsk.typing import Array
 
-CURVE_COLUMNS = ["budget", "gap", "accuracy", "selection_rate", "mixed_share"]
-_CURVE_POINTS = 20
 # Skill below half a point is chance, and losing it is no loss.
 _LEAST_SKILL = 0.005
 
 
 @dataclass(frozen=True)
-class Frontier:
-    """All that is needed to meet any budget: sums over the rows, and no rows.
+class Comparing:
+    """What the columns of the sums are, and which groups the gaps are between.
 
-    The first `candidates` were chosen on all rows, and each of the others without the rows of one
-    of the `records`. `patterns[rule, :]` holds the first ones' decisions on a shuffled sample.
+    `noise` holds the group and label noise that is still in the sums. `between` names the groups
+    that count, and is None for all. If `is_counted`, each row is wholly in one cell.
     """
 
-    candidates: list[Candidates]
-    records: list[Record]
-    patterns: Array
     classes: tuple[Any, ...]
-    positive: int
+    positive: int | None
     groups: tuple[Any, ...]
     estimators: tuple[str, ...]
-    soft: bool
-    allow_mixing: bool
+    noise: tuple[Any, Any]
+    is_counted: bool
+    between: tuple[Any, ...] | None = None
+    reference: Any = None
 
-    def shares(self, budgets: list[float]) -> list[list[Array]]:
-        """Return shares[stratum, rule], for each budget and each set of candidates."""
-        limit_sets = [[budget] for budget in budgets]
-        return best_shares(self.candidates, limit_sets, allow_mixing=self.allow_mixing)
-
-    def mixed_share(self, shares: Array) -> float:
-        """Return the share of rows on which the rules in use disagree."""
-        used = self.patterns[shares[0] > 0]
-        split = np.bitwise_or.reduce(used) & ~np.bitwise_and.reduce(used)
-        return float(np.unpackbits(split).mean())
-
-    def lost_skill(self, shares: Array) -> float:
-        """Return the share of the objective above a constant guess that a mixture gives up."""
-        found = self.candidates[0]
-        utilities = found.problem.utilities(found.tables)
-        best = utilities.sum(axis=1).max()
-        skill = best - utilities[: found.plain].sum(axis=1).max()
-        lost = best - (shares.T * utilities).sum()
-        return float(min(lost / skill, 1)) if skill > _LEAST_SKILL else 0.0
-
-    def estimates(self, shares: list[Array], membership: Membership) -> Estimates:
-        """Pool the folds' held-out decisions, each under its own mixture."""
-        folds = list(zip(self.records, shares[1:]))
-        sums = self._by_label(sum(record.table(own) for record, own in folds))
-        products = self._by_label(sum(record.spread(own) for record, own in folds))
+    def estimates(self, sums: Array, products: Array) -> Estimates:
+        """Return the estimates of a table and its products, both [stratum, decision, :]."""
         return Estimates.from_sums(
-            self._tables(sums, products),
-            membership,
+            self._tables(self._by_label(sums), self._by_label(products)),
+            read_membership(*self.noise),
             classes=self.classes,
             positive=self.positive,
             groups=self.groups,
         )
 
-    def curve(self, metric: Metric, membership: Membership, budget: float) -> Array:
-        """Return `CURVE_COLUMNS` for this budget, and others from the strictest to none."""
-        plain = [each.alone(each.plain) for each in self.candidates]
-        loosest = np.nan_to_num(self.estimates(plain, membership).value(metric), nan=0.5)
-        spaced = np.linspace(0 if metric.is_gap else 1, loosest, _CURVE_POINTS)
-        budgets, rows = np.union1d(spaced, budget).tolist(), []
-        for limit, shares in zip(budgets, self.shares(budgets)):
-            held_out, mixed = self.estimates(shares, membership), self.mixed_share(shares[0])
-            decisions = held_out.tally.recorded.sum(axis=(0, 1, 3))
-            selected = decisions[self.positive] / decisions.sum()
-            rows.append([limit, held_out.value(metric), held_out.accuracy(), selected, mixed])
-        return np.array(rows)
+    def gap(self, estimates: Estimates, name: str) -> float:
+        """Return a metric; NaN if under two groups count."""
+        if self.between is not None and len(self.between) < 2:
+            return np.nan
+        return estimates.value(METRICS[name], self.between, reference=self.reference)
 
-    def _by_label(self, sums: Any) -> Array:
+    def interval(self, intervals: Intervals, name: str) -> tuple[float, float]:
+        """Return a metric's interval; its whole range if the metric is NaN."""
+        if np.isnan(self.gap(intervals.estimates, name)):
+            return 0.0, METRICS[name].ceiling
+        return intervals.metric(METRICS[name], self.between, reference=self.reference)
+
+    def _by_label(self, sums: Array) -> Array:
         """Turn sums[stratum, decision, label and rest] into [stratum, label, decision, rest]."""
         return np.swapaxes(sums.reshape(*sums.shape[:2], len(self.classes), -1), 1, 2)
 
     def _tables(self, sums: Array, products: Array) -> dict[str, Table]:
         """Give each estimator its own columns of the sums, with their uncertainty."""
-        if not self.soft:
+        if self.is_counted:
             return {"recorded": Table(sums, squares=products.clip(0))}
         if products.shape == sums.shape:
             # Without covariances, twice the variances still bound that of any difference.
@@ -99,3 +78,121 @@ class Frontier:
             own = slice(position * len(self.groups), (position + 1) * len(self.groups))
             tables[name] = Table(sums[..., own], covariances=covariances[..., own, own])
         return tables
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """All that is needed to meet any budget: sums over the rows, and no rows.
+
+    The first `candidates` are those that decide. The `records` go with the last ones: there is one
+    of each, but a model of release 0.1 has further candidates, chosen without each record's fold.
+    It has no `label_map` either, and never takes the plain rule just because that is in budget.
+
+    The problem has a constraint for each of the `metrics` in each stratum, and last any capacity.
+    `patterns[rule, decision but the first, :]` packs the decisions on a shuffled sample of rows,
+    whose strata are `pattern_strata`. `levels[rule]` calibrates each rule's score.
+    """
+
+    candidates: list[Candidates]
+    records: list[Record]
+    metrics: tuple[str, ...]
+    comparing: Comparing
+    point: OperatingPoint
+    allow_mixing: bool
+    patterns: Array
+    pattern_strata: Array
+    label_map: Array | None
+    levels: Array
+
+    def shares(self, budgets: Sequence[Limits], *, with_capacity: bool = True) -> list[list[Array]]:
+        """Return shares[stratum, rule], for each set of limits and each set of candidates."""
+        found = self.candidates[0]
+        limit_sets = [self.limit_set(limits, with_capacity=with_capacity) for limits in budgets]
+        # Other rules may beat the plain one on these rows, but only by fitting their noise.
+        binds = [self.label_map is None or not self._plain_meets(each) for each in limit_sets]
+        binding = [each for each, does in zip(limit_sets, binds) if does]
+        solved = iter(
+            best_shares(self.candidates, binding, allow_mixing=self.allow_mixing) if binding else ()
+        )
+        return [next(solved) if does else [found.alone(found.plain)] for does in binds]
+
+    def limit_set(self, limits: Limits, *, with_capacity: bool = True) -> list[float]:
+        """Return the limit of each of the problem's constraints."""
+        found = self.candidates[0]
+        in_strata = np.repeat([limits[name] for name in self.metrics], found.rules.shape[1])
+        capacity = found.problem.constraints[len(in_strata) :]
+        return [*in_strata.tolist(), *(each.limit if with_capacity else 1 for each in capacity)]
+
+    def estimates(self, shares: list[Array]) -> Estimates:
+        """Return the estimates of what the mixtures decide on the records' rows."""
+        pairs = list(zip(self.records, shares[-len(self.records) :]))
+        return self.comparing.estimates(
+            sums=np.sum([record.table(own) for record, own in pairs], axis=0),
+            products=np.sum([record.spread(own) for record, own in pairs], axis=0),
+        )
+
+    def measure(
+        self, shares: list[Array], *, confidence_level: float
+    ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
+        """Return each metric of a mixture, and its interval."""
+        estimates = self.estimates(shares)
+        intervals = Intervals(estimates, confidence_level, seed=0)
+        return (
+            {name: self.comparing.gap(estimates, name) for name in self.metrics},
+            {name: self.comparing.interval(intervals, name) for name in self.metrics},
+        )
+
+    def score(self, shares: Array) -> FairScore | None:
+        """Return the score of a mixture, from the mean of its rules that are not constant."""
+        if self.label_map is None:
+            return None
+        found, point = self.candidates[0], self.point
+        threshold = point.threshold
+        if threshold is not None and self.comparing.positive == 0:
+            threshold = 1 - threshold
+        varying = found.varying_shares(shares)
+        return FairScore(
+            rule=found.mean_rule(shares),
+            plain=found.rules[found.plain],
+            label_map=self.label_map,
+            threshold=threshold,
+            level=float(varying.mean(axis=0) @ self.levels),
+            picks_likeliest=np.allclose(point.utility, np.eye(len(point.utility))),
+        )
+
+    def mixed_share(self, shares: Array) -> float:
+        """Return the share of rows on which the rules in use disagree."""
+        n_split = 0
+        for stratum, own in enumerate(shares):
+            used = self.patterns[own > 0]
+            split = np.bitwise_or.reduce(used) & ~np.bitwise_and.reduce(used)
+            bits = np.unpackbits(np.bitwise_or.reduce(split))
+            n_split += int(bits[self.pattern_strata == stratum].sum())
+        return n_split / len(self.pattern_strata)
+
+    def lost_skill(self, shares: Array) -> float:
+        """Return the share of the objective above a blind guess that a mixture gives up."""
+        found = self.candidates[0]
+        utilities = found.problem.utilities(found.tables)
+        constants = utilities[: found.plain].sum(axis=1)
+        best, blind = utilities.sum(axis=1).max(), constants.max()
+        if (rate := self.point.selection_rate) is not None:
+            # With a capacity, a blind guess selects that share at random.
+            positive = self.comparing.positive or 0
+            blind = rate * constants[positive] + (1 - rate) * np.delete(constants, positive).max()
+        lost = best - (shares.T * utilities).sum()
+        return float(min(lost / (best - blind), 1)) if best - blind > _LEAST_SKILL else 0.0
+
+    def breaks(self, shares: Array, limit_set: list[float]) -> bool:
+        """Whether a mixture is past some limit by more than that limit's standard error."""
+        found = self.candidates[0]
+        table = mixed_table(found.tables, shares)[None]
+        return any(
+            (each.excess(table)[:, 0] > each.standard_errors + 10 * TOLERANCE).any()
+            for each in found.problem.with_limits(limit_set).constraints
+        )
+
+    def _plain_meets(self, limit_set: list[float]) -> bool:
+        found = self.candidates[0]
+        constraints = found.problem.with_limits(limit_set).constraints
+        return not any(each.excess(found.tables[[found.plain]]).any() for each in constraints)

@@ -9,12 +9,12 @@ from joblib import Memory
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_memory
 
 from fairsk.distill.soft_labels import blend, soften
 from fairsk.distill.students import check_student, fit_student, student_probabilities
 from fairsk.distill.teachers import Teacher, group_column, is_constrained, teach
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
+from fairsk.fitting.caching import cached
 from fairsk.fitting.defaults import default_model
 from fairsk.fitting.folds import cross_fitting_splits
 from fairsk.fitting.inner import (
@@ -168,9 +168,9 @@ class FairDistillClassifier(BaseClassifier):
                 metadata.get("groups") if takes(teacher, "groups") else metadata.pop("groups", None)
             )
             splits = cross_fitting_splits(self.cv, X, y, labels.codes, self.random_state, ids)
-        cached = check_memory(self.memory).cache(teach, ignore=["n_jobs"])
+        teach_once = cached(self.memory, teach, ignore=["n_jobs"])
         lesson = Teacher(teacher, teacher_X, y, self.classes_, weights=weights, metadata=metadata)
-        teacher, logits = cached(lesson, splits=splits, n_jobs=self.n_jobs)
+        teacher, logits = teach_once(lesson, splits=splits, n_jobs=self.n_jobs)
         soft = soften(
             logits, self.soft_label, temperature, None if weights is None else weights > 0
         )

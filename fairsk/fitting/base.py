@@ -1,10 +1,11 @@
 """The checks on X and y that every classifier here makes, and the group column's removal."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -40,6 +41,14 @@ def all_or_nothing(fit: Fit) -> Fit:
             raise
 
     return cast(Fit, guarded)
+
+
+def group_columns(groups: Any) -> list[Any]:
+    """Return the sensitive columns. Those of a dict take its keys as names."""
+    columns = split_columns(groups, "sensitive_features")
+    if not isinstance(groups, Mapping):
+        return columns
+    return [pd.Series(np.asarray(column), name=name) for name, column in zip(groups, columns)]
 
 
 class BaseClassifier(ClassifierMixin, Versioned):
@@ -112,7 +121,7 @@ class BaseClassifier(ClassifierMixin, Versioned):
                 f"{type(self).__name__} needs groups to be fair to. Pass sensitive_features to "
                 "fit, or set sensitive_column."
             )
-        return self._without_groups(X), labels, weights, split_columns(groups, "sensitive_features")
+        return self._without_groups(X), labels, weights, group_columns(groups)
 
     def _without_groups(self, X: Any) -> Any:
         return drop_columns(X, self._hidden) if self._hidden else X

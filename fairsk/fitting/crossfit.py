@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from fairsk.fitting.categories import within_one_table
 from fairsk.fitting.inner import aligned, fit_with
 from fairsk.inputs.frames import take_rows
 from fairsk.typing import Array
@@ -55,18 +56,14 @@ class ProbabilityLearner:
     classes: Array
     weights: Array | None = None
     usable: Array | None = None
-    fewest_rows: int = 1
 
     def fit(self, rows: Array | None) -> Any:
-        """Return a fitted clone. Classes with under `fewest_rows` rows are left out."""
+        """Return a fitted clone."""
         train = np.arange(len(self.y)) if rows is None else rows
         if self.usable is not None:
             train = train[self.usable[train]]
         if self.weights is not None:
             train = train[self.weights[train] > 0]
-        if self.fewest_rows > 1:
-            _, codes, sizes = np.unique(self.y[train], return_inverse=True, return_counts=True)
-            train = train[sizes[codes] >= self.fewest_rows]
         y = self.y[train]
         if not len(y) or (y == y[0]).all():
             return None
@@ -110,7 +107,8 @@ def _fit_and_read(
     learner: Learner, *, train: Array | None, test: Array | None
 ) -> tuple[Any, Array | None]:
     model = learner.fit(train)
-    return model, learner.read(model, test) if test is None or len(test) else None
+    with within_one_table():
+        return model, learner.read(model, test) if test is None or len(test) else None
 
 
 def _in_row_order(parts: Sequence[Any], tests: Sequence[Any]) -> Array:

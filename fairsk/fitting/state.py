@@ -42,11 +42,15 @@ def _stored_dataclasses(owner: type) -> dict[str, Any]:
     annotations: dict[str, Any] = {}
     for kind in owner.__mro__:
         annotations |= vars(kind).get("__annotations__", {})
-    return {name: kind for name, kind in annotations.items() if dataclasses.is_dataclass(kind)}
+    return {name: kind for name, kind in annotations.items() if _holds_dataclass(kind)}
+
+
+def _holds_dataclass(kind: Any) -> bool:
+    return any(map(dataclasses.is_dataclass, (kind, *typing.get_args(kind))))
 
 
 def _as_plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) and not isinstance(value, BaseEstimator):
         return {f.name: _as_plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return [_as_plain(item) for item in value] if isinstance(value, list) else value
 

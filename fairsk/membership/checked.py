@@ -20,7 +20,7 @@ from fairsk.membership.independence import independence_in_words
 from fairsk.membership.moments import check_totalled_probabilities, query_probabilities
 from fairsk.membership.query import Query, Totals
 from fairsk.membership.recorded import check_group_key
-from fairsk.membership.rows import RowMembership
+from fairsk.membership.rows import RowMembership, checked_rows
 from fairsk.membership.tables import Tally
 from fairsk.noise.proxy import GroupProbabilities
 from fairsk.noise.wording import group_assumptions, shared_assumptions
@@ -85,7 +85,7 @@ class CheckedMembership(Membership):
     def rows(
         self, labels: Coded, columns: list[Any], weights: Array | None, seed: int
     ) -> RowMembership:
-        raise ValueError("This method needs known rates, and cannot use CheckedRows.")
+        return checked_rows(self.noise, labels, columns, weights, seed)
 
     def assumptions(self, tally: Tally) -> list[str]:
         assert tally.checks is not None

@@ -200,6 +200,19 @@ METRICS = {
             meaning="The larger of those two differences.",
         ),
         Metric(
+            "false_positive_parity",
+            "False positive gap",
+            (RATES["fpr"],),
+            needs_positive=True,
+            meaning="The difference in the share selected, among people whose outcome is negative.",
+        ),
+        Metric(
+            "accuracy_parity",
+            "Accuracy gap",
+            (RATES["accuracy"],),
+            meaning="The largest difference between two groups in the share of right decisions.",
+        ),
+        Metric(
             "predictive_parity",
             "Predictive parity gap",
             (RATES["precision"],),

@@ -16,7 +16,7 @@ from fairsk.metrics.definitions import METRICS, find_metric
 from fairsk.metrics.estimates import Estimates
 from fairsk.metrics.intervals import Intervals
 from fairsk.model_selection.budget import Budget
-from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
+from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike, NoiseSpec
 from fairsk.typing import Column, ColumnNames, Columns, Features, Name, Predictor
 
 
@@ -35,8 +35,9 @@ class NoisyGroupFairnessScorer:
     ----------
     metric : str or list of str, default="equalized_odds"
         ``"demographic_parity"``, ``"equal_opportunity"``, ``"equalized_odds"``,
-        ``"equalized_odds_max"``, ``"predictive_parity"``, ``"disparate_impact_ratio"``,
-        ``"worst_group_accuracy"`` or ``"accuracy"``. A list gives a dict from one ``predict``.
+        ``"equalized_odds_max"``, ``"false_positive_parity"``, ``"accuracy_parity"``,
+        ``"predictive_parity"``, ``"disparate_impact_ratio"``, ``"worst_group_accuracy"`` or
+        ``"accuracy"``. A list gives a dict from one ``predict``.
     group_noise, label_noise : noise model, default=None
         As for :func:`equalized_odds_gap`.
     sensitive_column : str, int or list, default=None
@@ -116,7 +117,7 @@ class NoisyGroupFairnessScorer:
         worst = self.estimate == "worst"
         records = read_records(
             y_true,
-            estimator.predict(X),
+            _predict(estimator, X, sensitive_features, noise),
             groups,
             pos_label=self.pos_label,
             sample_weight=sample_weight,
@@ -210,6 +211,23 @@ class NoisyGroupFairnessScorer:
                 f"would distort the gap. Drop the scorer's {kind}, or drop the injector and "
                 "corrupt the data beforehand."
             )
+
+
+def _predict(estimator: Any, X: Any, sensitive_features: Any, noise: NoiseSpec) -> Any:
+    """Return the decisions, handing the groups to a model that decides by them."""
+    # The first of fairsk's classifiers decides; a student's teacher, further in, does not.
+    deciding = next((part for part in _parts(estimator) if hasattr(part, "sensitive_column")), None)
+    if not getattr(deciding, "use_groups", False):
+        return estimator.predict(X)
+    if noise.has_group_noise or (noise.proxy is not None and noise.proxy.method != "weighted"):
+        raise ValueError(
+            "The estimator has use_groups=True, so its decisions follow the errors in the records, "
+            "and no correction by rates or probabilities holds. Read its own gap_, which allows "
+            "for that, or score it with CheckedRows."
+        )
+    if getattr(deciding, "sensitive_column", None) is not None:
+        return estimator.predict(X)
+    return estimator.predict(X, sensitive_features=sensitive_features)
 
 
 def _parts(value: Any) -> Iterator[Any]:

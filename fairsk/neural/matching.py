@@ -109,6 +109,8 @@ class DistributionMatchingClassifier(BaseNet):
             X, self._labels(X, y), sample_weight, sensitive_features
         )
         sample = membership.rows(labels, columns, weights, seed=0)
+        if spec.is_checked:
+            raise ValueError("This method matches the recorded groups, and cannot use CheckedRows.")
         bounded = (
             spec.has_group_noise
             and not spec.is_range

@@ -109,7 +109,7 @@ class TradeoffDisplay(Display):
         Parameters
         ----------
         estimator : NoiseAwareFairClassifier
-            Fitted, with a constraint.
+            Fitted, with a constraint. Its objective is drawn against the first constraint.
         ax : matplotlib Axes, default=None
             Where to draw.
 
@@ -120,17 +120,27 @@ class TradeoffDisplay(Display):
         check_is_fitted(estimator)
         if not hasattr(estimator, "frontier_"):
             raise ValueError("This needs a NoiseAwareFairClassifier with a constraint.")
-        frontier, name = estimator.frontier_, str(estimator.constraint)
-        higher = not METRICS[name].is_gap
-        limit = estimator.min_ratio if higher else estimator.max_gap
-        chosen = int(np.abs(frontier["budget"].to_numpy() - limit).argmin())
+        frontier, constraint = estimator.frontier_, estimator.constraint
+        if isinstance(constraint, Mapping):
+            name, limit = next(iter(constraint.items()))
+        else:
+            name = str(constraint)
+            limit = estimator.max_gap if METRICS[name].is_gap else estimator.min_ratio
+        # With several limits, each has its own column, and the budget is a factor on all.
+        gaps, budget = (frontier["gap"], limit) if "gap" in frontier else (frontier[name], 1)
+        nearest = frontier["budget"] - budget
+        if estimator.confidence_level is not None:  # a stricter budget was chosen
+            nearest = gaps - (
+                estimator.gap_[name] if isinstance(estimator.gap_, dict) else estimator.gap_
+            )
         return cls(
-            frontier["gap"],
-            frontier["accuracy"],
+            gaps,
+            frontier["objective"],
             gap=name,
+            utility=estimator.objective_,
             limit=limit,
-            chosen=chosen,
-            higher_is_fairer=higher,
+            chosen=int(np.abs(nearest.to_numpy()).argmin()),
+            higher_is_fairer=not METRICS[name].is_gap,
         ).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -142,7 +152,7 @@ class TradeoffDisplay(Display):
             chosen=self.chosen,
             limit=self.limit,
             x_label=METRICS[self.gap].title if self.gap in METRICS else self.gap,
-            y_label=self.utility.capitalize(),
+            y_label=self.utility.replace("_", " ").capitalize(),
         )
 
     def _unbeaten(self) -> Array:

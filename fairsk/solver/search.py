@@ -56,6 +56,16 @@ class Candidates:
         shares[np.arange(len(shares)), rule] = 1
         return shares
 
+    def varying_shares(self, shares: Array) -> Array:
+        """Return a mixture's shares without its constant rules; the plain rule if that is all."""
+        varying = np.where(np.arange(len(self.rules)) < self.plain, 0.0, shares)
+        varying[varying.sum(axis=1) == 0, self.plain] = 1
+        return varying / varying.sum(axis=1, keepdims=True)
+
+    def mean_rule(self, shares: Array) -> Array:
+        """Return the mean rule[stratum, decision, cell] of a mixture's rules that vary."""
+        return (self.varying_shares(shares).T[:, :, None, None] * self.rules).sum(axis=0)
+
     def best_unmixed(
         self, limits: Sequence[float], *, penalty: float = PENALTY, first: int = 0
     ) -> Array:
@@ -205,10 +215,7 @@ def _is_settled(values: list[float]) -> bool:
 def _propose(found: Candidates, solution: Solution, cell_weights: Array) -> list[Array]:
     """Return the rule of the program's prices, and one part of the way there from those in use."""
     priced = priced_rule(solution.prices, cell_weights)
-    shares = solution.shares[:, found.plain :].copy()
-    shares[shares.sum(axis=1) == 0, 0] = 1  # where only constants are in use, the plain rule
-    shares /= shares.sum(axis=1, keepdims=True)
-    centre = (shares.T[:, :, None, None] * found.rules[found.plain :]).sum(axis=0)
+    centre = found.mean_rule(solution.shares)
     lean = _LEAN * np.arange(priced.shape[1])[:, None]
     return [priced - lean, centre + _DAMPED_STEP * (priced - centre) - lean]
 

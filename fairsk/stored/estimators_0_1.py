@@ -10,6 +10,7 @@ import sys
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from fairsk.typing import Array
 
@@ -62,36 +63,113 @@ class Frontier:
 
 
 _EVERYBODY = 1  # the position of the rule that selects all rows
+_SHARPNESS = 25  # of its scores, which were its decisions, smoothed near the boundary
+_FLOOR = 1e-4  # under its label model's probabilities
+_NEW_PARAMETERS = {
+    "objective": "auto",
+    "threshold": None,
+    "selection_rate": None,
+    "reference_group": None,
+    "strata_column": None,
+    "use_groups": False,
+    "confidence_level": None,
+}
+_OLD_ATTRIBUTES = (
+    "_calibration",
+    "_frontier",
+    "_mixture",
+    "_constraint",
+    "_noise",
+    "_seed",
+    "_curve",
+)
 
 
 def upgrade_fair_classifier(state: dict[str, Any]) -> dict[str, Any]:
     """Return the state of a `NoiseAwareFairClassifier` in format 2."""
-    if "gap_" not in state:  # not fitted, or last fitted without a constraint
-        stale = "_calibration", "_frontier", "_mixture"
-        return {name: value for name, value in state.items() if name not in stale}
+    upgraded = {name: value for name, value in state.items() if name not in _OLD_ATTRIBUTES}
+    upgraded |= _NEW_PARAMETERS
+    if "classes_" not in state:
+        return upgraded
+    upgraded |= {"threshold_": 0.5, "_model": None}
+    if "gap_" not in state:  # fitted without a constraint
+        return upgraded
     frontier: Frontier = state["_frontier"]
     mixture: Mixture = state["_mixture"]
-    positive = frontier.positive
-    return {
-        **state,
-        "_calibration": _calibration(state["_calibration"]),
-        "_frontier": {
-            "candidates": [_candidates(pool, positive) for pool in frontier.pools],
-            "records": [_record(fold, positive) for fold in frontier.held_out],
-            "patterns": frontier.patterns,
-            "classes": frontier.classes,
-            "positive": positive,
-            "groups": frontier.groups,
-            "estimators": tuple(view or "recorded" for view in frontier.views),
-            "soft": frontier.soft,
-            "allow_mixing": frontier.allow_mixing,
+    name = state["_constraint"]
+    trained = {
+        "models": {
+            "by_fold": state["estimators_"],
+            "classes": state["classes_"],
+            "learned": [np.ones(len(frontier.groups), dtype=bool)] * 2,
+            "shares_steps": False,
         },
-        "_mixture": {
-            "rules": _rules(mixture.rules, positive),
+        "calibration": _calibration(state["_calibration"]),
+        "reader": None,
+        "strata": {"position": None, "values": (None,)},
+        "frontier": _frontier(frontier, metric=name, noise=state["_noise"]),
+        "confidence_level": None,
+        "n_rows": 0,  # not kept, and only a certificate needs it
+        "seed": mixture.seed,
+    }
+    model = {
+        "trained": trained,
+        "limits": {name: state["min_ratio" if name == "disparate_impact_ratio" else "max_gap"]},
+        "mixture": {
+            "rules": _rules(mixture.rules, frontier.positive),
             "shares": mixture.shares[None],
-            "plain": _rules(mixture.plain[None], positive)[0],
             "seed": mixture.seed,
+            "reads_dates": False,
         },
+        "score": None,
+    }
+    columns = "budget", "gap", "accuracy", "selection_rate", "mixed_share"
+    curve = dict(zip(columns, state["_curve"].T))
+    return upgraded | {
+        "_model": model,
+        "_curve": {**curve, "objective": curve["accuracy"]},
+        "objective_": "accuracy",
+        "selection_rate_": None,
+    }
+
+
+def scores(*, margins: Array, plain: Array, shares: Array, selected: Array) -> Array:
+    """Return that release's ``predict_proba``, from the rules' margins[rule, row]."""
+    # A margin is the plain one plus a price, so this scale keeps it within [-1, 1].
+    sizes = np.abs(margins) / (np.maximum(1, np.abs(plain)) + np.abs(margins - plain))
+    agreeing = shares[:, None] * ((margins > 0) == selected)
+    size = (agreeing * sizes).sum(axis=0) / agreeing.sum(axis=0)
+    logits = _SHARPNESS * np.where(selected, 1, -1) * size.clip(1e-9)
+    return expit(np.column_stack([-logits, logits]))
+
+
+def _frontier(old: Frontier, *, metric: str, noise: tuple[Any, Any]) -> dict[str, Any]:
+    return {
+        "candidates": [_candidates(pool, old.positive) for pool in old.pools],
+        "records": [_record(fold, old.positive) for fold in old.held_out],
+        "metrics": (metric,),
+        "comparing": {
+            "classes": old.classes,
+            "positive": old.positive,
+            "groups": old.groups,
+            "estimators": tuple(view or "recorded" for view in old.views),
+            "noise": noise,
+            "is_counted": not old.soft,
+            "between": None,
+            "reference": None,
+        },
+        "point": {
+            "objective": "accuracy",
+            "utility": np.eye(2),
+            "costs": None,
+            "threshold": 0.5,
+            "selection_rate": None,
+        },
+        "allow_mixing": old.allow_mixing,
+        "patterns": old.patterns[:, None],
+        "pattern_strata": np.zeros(8 * old.patterns.shape[1], dtype=np.uint8),
+        "label_map": None,
+        "levels": np.zeros(len(old.patterns)),
     }
 
 
@@ -105,6 +183,7 @@ def _calibration(old: Calibration) -> dict[str, Any]:
     first, second = old.group
     return {
         "label": regression(old.label, old.label[:1], n_covariates=0),
+        "label_floor": _FLOOR,
         "groups": [
             regression(first, first[[0, 1]], n_covariates=1),
             regression(second, second[[1, 0]], n_covariates=1),

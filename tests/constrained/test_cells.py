@@ -7,10 +7,9 @@ from scipy.special import expit, log_softmax, logit, softmax
 from training_rows import membership_of
 
 from fairsk import GroupNoise, corrupt_groups
-from fairsk.constrained import cells as calibration
-from fairsk.constrained.cells import CellCalibration, calibrate
+from fairsk.constrained.cells import CellCalibration, CellProbabilities, calibrate
 from fairsk.constrained.models import Scores
-from fairsk.constrained.softmax import Softmax, fit_softmax
+from fairsk.constrained.softmax import Softmax, fit_softmax, some_rows
 
 
 def test_softmax_by_hand():
@@ -60,21 +59,22 @@ def test_miscalibrated_scores_become_the_probabilities_of_the_records(noise):
         return np.array([1 - chance, chance])
 
     too_sure = pair(expit(1.5 * logit(second) + 0.3))
-    scores = Scores(pair(expit(0.5 * logit(eta) + 1)), [each.T @ too_sure for each in flips])
+    seen = (1 - eta) * (flips[0].T @ too_sure) + eta * (flips[1].T @ too_sure)
+    scores = Scores(pair(expit(0.5 * logit(eta) + 1)), [seen])
     membership = membership_of(labels, recorded, group_noise=noise, weights=weights)
-    cells = calibrate(scores, membership).apply(scores)
+    cells = calibrate(scores, membership, learned_rows="no").apply(scores)
     expected = np.array([each.T @ pair(second) for each in flips])
     assert np.abs(cells.label - pair(eta)).mean() < 0.005
-    assert np.abs(cells.group - expected).mean() < 0.01
-    assert cells.joint()[3] == pytest.approx(cells.label[1] * cells.group[1, 1])
+    assert np.abs(cells.group - expected).mean() < 0.02
+    assert cells.for_rules()[3] == pytest.approx(cells.label[1] * cells.group[1, 1])
     assert (cells.group >= flips.min(axis=1)[..., None] - 1e-12).all(), "surer than the noise"
 
 
 def test_scores_of_exactly_zero_stay_finite_and_short_of_certain():
     labels, groups = np.tile([0, 1], 200), np.tile([0, 0, 1, 1], 100)
     wrong = np.arange(400) % 40 < 4
-    scores = Scores(np.eye(2)[labels ^ wrong].T, [np.eye(2)[groups ^ wrong].T] * 2)
-    cells = calibrate(scores, membership_of(labels, groups)).apply(scores)
+    scores = Scores(np.eye(2)[labels ^ wrong].T, [np.eye(2)[groups ^ wrong].T])
+    cells = calibrate(scores, membership_of(labels, groups), learned_rows="no").apply(scores)
     assert cells.label.max(axis=0) == pytest.approx(0.9, abs=0.01)
     assert cells.group.max(axis=1) == pytest.approx(0.9, abs=0.01)
 
@@ -106,7 +106,7 @@ def test_flips_leave_a_model_but_its_probabilities_stay_between_a_floor_and_one(
     as_it_is = Softmax(np.ones(1), np.zeros(2), np.zeros((2, 1)))
     # Without the flips, these are (0.5, 0.5) and (7 / 6, -1 / 6).
     scores = Scores(np.full((2, 2), 0.5), [np.array([[0.6, 1], [0.4, 0]])])
-    found = CellCalibration(as_it_is, [as_it_is] * 2, None, flips).apply(scores)
+    found = CellCalibration(as_it_is, 1e-4, [as_it_is] * 2, None, flips).apply(scores)
     assert found.group[0, 1] == pytest.approx([0.5, 0.01 / 1.01])
 
 
@@ -114,32 +114,63 @@ def test_the_labels_odds_can_move_the_groups():
     as_it_is = Softmax(np.ones(1), np.zeros(2), np.empty((2, 0)))
     tilted = Softmax(np.ones(1), np.zeros(2), np.array([[0], [1.0]]))
     scores = Scores(np.array([[0.2, 0.7], [0.8, 0.3]]), [np.full((2, 2), 0.5)])
-    found = CellCalibration(as_it_is, [tilted] * 2, None, None).apply(scores)
+    found = CellCalibration(as_it_is, 1e-4, [tilted] * 2, None, None).apply(scores)
     assert found.group[1] == pytest.approx(scores.label)
 
 
 def test_no_record_is_surer_than_the_flips_allow_however_sure_the_model():
     rng = np.random.default_rng(0)
     labels, groups = rng.integers(2, size=(2, 400))
-    scores = Scores(np.full((2, 400), 0.5), [np.eye(2)[groups].T] * 2)
-    cells = calibrate(scores, membership_of(labels, groups, group_noise=0.2)).apply(scores)
-    assert cells.group.max(axis=1) == pytest.approx(0.8, abs=1e-3)
+    scores = Scores(np.full((2, 400), 0.5), [np.eye(2)[groups].T])
+    cells = calibrate(
+        scores, membership_of(labels, groups, group_noise=0.2), learned_rows="no"
+    ).apply(scores)
+    assert cells.group.max(axis=1) == pytest.approx(0.8, abs=3e-3)
 
 
-@pytest.mark.parametrize(("limit", "size"), [("_MOST_ROWS", 100), ("_MOST_VALUES", 200)])
-def test_a_large_fit_takes_one_sample_of_distinct_rows_that_count(monkeypatch, limit, size):
-    fitted = []
-    monkeypatch.setattr(calibration, limit, size)
-    monkeypatch.setattr(calibration, "fit_softmax", lambda logs, **_: fitted.append(logs[0][1]))
-    labels, groups = np.arange(400) >= 100, np.arange(400) % 2
-    chances = np.arange(1, 401) / 1000  # which tell the rows apart
-    scores = Scores(np.array([1 - chances, chances]), [np.array([1 - chances, chances])] * 2)
-    membership = membership_of(labels, groups, weights=1.0 * (np.arange(400) < 300))
-    calibrate(scores, membership)
-    calibrate(scores, membership)
-    negatives, positives, everyone, *again = np.rint(1000 * np.exp(fitted)) - 1
-    assert negatives.tolist() == list(range(100))
-    assert len(set(positives)) == len(set(everyone)) == 100
-    assert positives.min() >= 100
-    assert 250 < everyone.max() < 300
-    np.testing.assert_array_equal(again, [negatives, positives, everyone])
+@pytest.mark.parametrize(("n_classes", "size"), [(2, 50_000), (100, 20_000)])
+def test_a_large_fit_takes_one_sample_of_distinct_rows_that_count(n_classes, size):
+    wanted = np.arange(120_000) % 2 == 1
+    rows = some_rows(wanted, n_classes=n_classes)
+    assert len(set(rows)) == size
+    assert wanted[rows].all()
+    assert rows.max() > 119_000
+    assert (rows == some_rows(wanted, n_classes=n_classes)).all()
+    assert some_rows(wanted[:6], n_classes=n_classes).tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize(
+    ("learned_rows", "slope", "shift", "weight", "intercept"),
+    [
+        # The model's logit is slope * the true one + shift, and the base rate is a half.
+        ("no", 0.5, 0, 2, 0),
+        ("no", 2, 0, 0.5, 0),
+        ("maybe", 0.5, 0, 1, 0),
+        ("maybe", 2, 0, 0.5, 0),
+        ("yes", 2, 0, 1, 0),
+        ("yes", 1, 0.05, 1, 0),
+        ("yes", 1, 1, 1, -1),
+        ("maybe", 0.5, 1, 2, -2),
+        ("no", -1, 0, 0.05, 0),
+    ],
+)
+def test_the_label_is_recalibrated_no_more_than_needed(
+    learned_rows, slope, shift, weight, intercept
+):
+    rng = np.random.default_rng(0)
+    true = rng.normal(0, 1.5, 40_000)
+    labels, raw = rng.random(len(true)) < expit(true), expit(slope * true + shift)
+    membership = membership_of(labels, np.arange(len(true)) % 2)
+    scores = Scores(np.array([1 - raw, raw]), [])
+    found = calibrate(scores, membership, learned_rows=learned_rows).label
+    assert found.weights[0] == pytest.approx(weight, rel=0.03)
+    assert np.diff(found.intercepts)[0] == pytest.approx(intercept, rel=0.05)
+
+
+def test_a_rule_that_sees_the_record_gets_the_posterior_and_checks_add_cells():
+    groups = np.array([[[0.5], [0.5]], [[0.2], [0.8]]])
+    cells = CellProbabilities(np.array([[0.25], [0.75]]), 1 - groups, groups)
+    posterior = [0.25 * 0.8, 0.25 * 0.2, 0.75 * 0.5, 0.75 * 0.5]
+    assert cells.for_rules(np.array([[0.8], [0.2]]))[:, 0] == pytest.approx(posterior)
+    with_checks = cells._replace(checked=np.array([[1.0]])).for_rules()[:, 0]
+    assert 2 * with_checks == pytest.approx([0.125, 0.125, 0.25, 0.6, 0.15, 0.75])

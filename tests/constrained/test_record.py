@@ -60,7 +60,7 @@ def test_without_hashes_there_is_one_slice():
 
 @pytest.mark.parametrize(
     ("n_groups", "n_strata", "n_slices", "n_products"),
-    [(2, 1, 32, 4), (4, 4, 4, 16), (24, 1, 2, 24**2), (25, 1, 2, 25), (100, 1, 1, 100)],
+    [(2, 1, 32, 4), (4, 4, 16, 16), (24, 1, 10, 24**2), (25, 1, 10, 25), (200, 1, 1, 200)],
 )
 def test_many_groups_and_strata_keep_a_record_small(n_groups, n_strata, n_slices, n_products):
     record = everyone_selected(n_groups, n_strata, draws=np.array([0.999]))

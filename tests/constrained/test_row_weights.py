@@ -18,7 +18,7 @@ PARTLY = np.where(RNG.random(N) < CHANCE, GROUPS, np.nan)
 
 def cells(second, under_label_1=None):
     groups = [[1 - p, p] for p in (second, second if under_label_1 is None else under_label_1)]
-    return CellProbabilities(np.array([1 - ETA, ETA]), np.array(groups))
+    return CellProbabilities(np.array([1 - ETA, ETA]), np.array(groups), np.array(groups))
 
 
 def test_with_every_group_known_the_unbiased_weights_are_the_records():
@@ -108,7 +108,7 @@ def test_the_weights_follow_the_modules_equations_with_sample_weights():
     ]
     found = weigh_rows(
         membership_of(labels, PARTLY[:n], weights=weights),
-        CellProbabilities(*(each[..., :n] for each in cells(SECOND))),
+        CellProbabilities(*(each[..., :n] for each in cells(SECOND)[:3])),
     )
     assert found.unbiased[:, 1] == pytest.approx(second + correction)
     assert found.shrunk[:, 1] == pytest.approx(second + np.take(kept, labels) * correction)

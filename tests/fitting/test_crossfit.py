@@ -19,9 +19,9 @@ def test_each_row_is_read_by_the_model_that_did_not_learn_it():
     assert whole.output.tolist() == [[3 / 8, 4 / 8, 1 / 8]] * 8
 
 
-def test_only_usable_weighted_rows_of_large_enough_classes_are_learned():
-    weights, usable = np.array([3, 0, 1, 1, 1, 9, 3, 1.0]), np.arange(8) != 7
-    learner = prior(weights=weights, usable=usable, fewest_rows=2)
+def test_only_usable_weighted_rows_are_learned():
+    weights, usable = np.array([3, 0, 1, 1, 1, 0, 3, 1.0]), np.arange(8) != 7
+    learner = prior(weights=weights, usable=usable)
     assert learner.read(learner.fit(None), np.array([0])).tolist() == [[2 / 3, 1 / 3, 0]]
 
 

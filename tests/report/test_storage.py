@@ -27,6 +27,11 @@ def numbers(value):
     return [x for item in value for x in numbers(item)] if isinstance(value, list) else [value]
 
 
+def summary_of_0_1(report):
+    """The rows of the metrics that release 0.1 had."""
+    return report.summary.drop(["false_positive_parity", "accuracy_parity"])
+
+
 def stored_summary(content, metrics):
     figures = "observed", "estimate", "interval", "bounds"
     return [numbers([content["results"][f"{m} {figure}"] for figure in figures]) for m in metrics]
@@ -36,7 +41,8 @@ def stored_summary(content, metrics):
 def test_a_version_1_report_keeps_its_figures_and_its_words(name):
     content = VERSION_1[name]
     report, results = FairnessReport.from_json(json.dumps(content)), content["results"]
-    np.testing.assert_array_equal(report.summary, stored_summary(content, report.summary.index))
+    summary = summary_of_0_1(report)
+    np.testing.assert_array_equal(summary, stored_summary(content, summary.index))
     np.testing.assert_array_equal(
         report.by_group.to_numpy().T.ravel(), numbers(results["by_group"]["estimate"])
     )
@@ -49,8 +55,8 @@ def test_a_version_1_report_keeps_its_figures_and_its_words(name):
 def test_the_counts_of_a_version_1_report_give_its_figures_again(name):
     content = VERSION_1[name]
     report = FairnessReport.from_json(json.dumps({**content, "results": {}}))
-    expected = stored_summary(content, report.summary.index)
-    np.testing.assert_allclose(report.summary, expected, atol=1e-7)
+    summary = summary_of_0_1(report)
+    np.testing.assert_allclose(summary, stored_summary(content, summary.index), atol=1e-7)
 
 
 def test_a_version_1_report_keeps_its_settings():
@@ -65,7 +71,8 @@ def test_a_version_1_report_keeps_its_settings():
 def test_a_report_pickled_before_it_computed_anything_gives_the_same_figures(name):
     blob, *expected = PICKLED["reports"][name]
     report = pickle.loads(blob)
-    for table, old in zip((report.summary, report.by_group, report.by_group_interval), expected):
+    tables = summary_of_0_1(report), report.by_group, report.by_group_interval
+    for table, old in zip(tables, expected):
         np.testing.assert_allclose(table, old, rtol=1e-7, atol=1e-7)
 
 

@@ -1,0 +1,242 @@
+"""The steps of a fit: models, their calibration, the rows' weights, and the search for rules."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fairsk.constrained.cells import CellCalibration, CellProbabilities, calibrate
+from fairsk.constrained.certify import HELD_OUT_SHARE
+from fairsk.constrained.fair_model import Trained
+from fairsk.constrained.group_aware import RecordReader, record_reader, with_other_records
+from fairsk.constrained.groups_compared import compare_groups
+from fairsk.constrained.hashing import repetition, row_draws
+from fairsk.constrained.label_model import own_cut_off
+from fairsk.constrained.leaks import Recorded
+from fairsk.constrained.models import Fitted, Folds, Models, Scores
+from fairsk.constrained.operating_point import OwnDecisions
+from fairsk.constrained.request import Data, Request
+from fairsk.constrained.small_models import is_one_score
+from fairsk.constrained.strata import Strata
+from fairsk.constrained.tracing import Parts, trace_frontier
+from fairsk.constrained.tradeoff import Comparing, Frontier
+from fairsk.constrained.weighted_rows import weigh_cells
+from fairsk.exceptions import NoiseModelWarning
+from fairsk.fitting.categories import within_one_table
+from fairsk.fitting.folds import Splits, cross_fitting_splits
+from fairsk.inputs.columns import Coded, show
+from fairsk.inputs.frames import take_rows
+from fairsk.inputs.groups import encode_group_column
+from fairsk.inputs.sampling import random_stream
+from fairsk.membership.rows import RowMembership
+from fairsk.noise.checked import CheckedRows
+from fairsk.noise.proxy import GroupProbabilities
+from fairsk.typing import Array
+
+_LABEL_FOLDS, _GROUP_FOLDS = 3, 2  # with cv="auto"; both group models run at prediction
+# If most rows have ten twins or more, models cannot learn single rows, while folds would give
+# twins different answers. So the rows are then read by the very models that will predict.
+_MOSTLY_REPEATED = 0.8
+# Twins share a hash. If two rows are twins this often, a mixture's shares are too lumpy to keep.
+_LUMPY = 0.01
+
+
+def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Trained:
+    """Take the steps. `fit_models` is `models.fit_models`, with the estimators filled in."""
+    membership, n_rows = data.membership, len(data.membership.labels)
+    reader = record_reader(membership, n_columns=len(data.columns)) if request.use_groups else None
+    certifies = request.confidence_level is not None
+    held_out = _held_out(data, request) if certifies else np.zeros(n_rows, dtype=bool)
+    learning = np.flatnonzero(~held_out) if certifies else None
+
+    # A single score says nothing of the group but through itself, and must decide in its order.
+    is_score = is_one_score(data.features)
+    targets = [] if is_score or not request.limits else _group_targets(membership)
+    fitted = fit_models(
+        X=data.features if learning is None else take_rows(data.features, learning),
+        classes=data.classes,
+        labels=_some(membership.labels, learning),
+        weights=_some(data.weights, learning),
+        targets=[Coded(_some(each.codes, learning), each.values) for each in targets],
+        recorded=_recorded(data, learning),
+        folds=_folds(data, request, learning),
+    )
+    draws = row_draws(data.features, request.seed)
+    repeated_share, twin_chance = repetition(draws)
+    is_discrete = repeated_share > _MOSTLY_REPEATED
+
+    scores = _scores_of_all(fitted, data.features, learning, as_predicted=is_discrete)
+    learned = replace(membership, weights=membership.weights * ~held_out)
+    calibration = calibrate(scores, learned, learned_rows=fitted.learned_rows)
+    cells = calibration.apply(scores)
+    may_mix = request.allow_mixing and not is_score and not (is_discrete and twin_chance > _LUMPY)
+    parts = Parts(
+        strata=data.strata.codes,
+        n_strata=len(data.strata.values),
+        draws=draws if may_mix else None,
+        choosing=~held_out,
+        measuring=held_out if certifies else ~held_out,
+    )
+    own = _own_decisions(fitted.models, calibration, data.features)
+    frontier = _find_rules(data, cells, parts, request, reader=reader, own=own)
+    return Trained(
+        models=fitted.models,
+        calibration=calibration,
+        reader=reader,
+        strata=Strata(data.strata_position, data.strata.values),
+        frontier=frontier,
+        confidence_level=request.confidence_level,
+        n_rows=n_rows,
+        seed=request.seed,
+    )
+
+
+def _find_rules(
+    data: Data,
+    cells: CellProbabilities,
+    parts: Parts,
+    request: Request,
+    *,
+    reader: RecordReader | None,
+    own: OwnDecisions,
+) -> Frontier:
+    membership = data.membership
+    probabilities = cells.for_rules(None if reader is None else reader.of(membership.members))
+    rows, seen = weigh_cells(membership, cells, probabilities=probabilities, strata=parts.strata)
+    compared = compare_groups(
+        membership,
+        seen,
+        metrics=request.limits,
+        positive=data.positive,
+        strata=parts.strata,
+        n_strata=parts.n_strata,
+        unresolved=data.unresolved,
+        reference_group=request.reference_group,
+    )
+    if reader is not None:
+        rng = random_stream(request.seed, "records")
+        rows = with_other_records(rows, membership, cells, reader=reader, rng=rng)
+
+    names, between = membership.true_groups, None
+    if data.unresolved:
+        seen_anywhere = [names[group] for group in np.flatnonzero(compared.present.any(axis=0))]
+        between = tuple(name for name in seen_anywhere if name not in data.unresolved)
+        warnings.warn(
+            f"With this much noise the data cannot resolve the groups {show(data.unresolved)}. "
+            "No constraint covers them, and gap_ leaves them out. CheckedRows could measure them.",
+            NoiseModelWarning,
+            stacklevel=6,
+        )
+    # Rates are taken out of the sums; checks and probabilities are in the weights already.
+    has_noise = len(rows.scenarios) == len(membership.scenarios)
+    group_noise, label_noise = (
+        noise if has_noise and not isinstance(noise, CheckedRows | GroupProbabilities) else None
+        for noise in request.noise
+    )
+    comparing = Comparing(
+        classes=membership.classes,
+        positive=compared.classes[0] if len(compared.classes) == 1 else None,
+        groups=names,
+        estimators=rows.estimators,
+        noise=(group_noise, label_noise),
+        is_counted=rows.is_counted,
+        between=between,
+        reference=None if compared.reference is None else names[compared.reference],
+    )
+    return trace_frontier(
+        rows,
+        parts,
+        limits=request.limits,
+        goal=request.goal,
+        own=own,
+        comparing=comparing,
+        compared=compared,
+    )
+
+
+def _some(values: Any, rows: Array | None) -> Any:
+    return values if values is None or rows is None else values[rows]
+
+
+def _held_out(data: Data, request: Request) -> Array:
+    """Mark the rows that certify: some tenths of each cell, with all rows of an ID together."""
+    labels, cells = data.membership.labels, data.membership.cells
+    tenths = cross_fitting_splits(10, data.features, labels, cells, request.seed + 1, data.ids)
+    held_out = np.zeros(len(labels), dtype=bool)
+    for _, rows in tenths[: round(10 * HELD_OUT_SHARE)]:
+        held_out[rows] = True
+    return held_out
+
+
+def _folds(data: Data, request: Request, rows: Array | None) -> Folds:
+    """Split the rows that the models learn."""
+    membership = data.membership
+    labels, cells = _some(membership.labels, rows), _some(membership.cells, rows)
+    X, ids = (each if rows is None else take_rows(each, rows) for each in (data.X, data.ids))
+    groups = _some(np.where(membership.known, membership.groups.codes, np.nan), rows)
+
+    def splits(cv: Any) -> Splits:
+        return cross_fitting_splits(
+            cv, X, labels, cells, request.seed, ids, sensitive_features=groups
+        )
+
+    if isinstance(request.cv, str):
+        return Folds(label=splits(_LABEL_FOLDS), always=False, groups=splits(_GROUP_FOLDS))
+    given = splits(request.cv)
+    return Folds(label=given, always=True, groups=given)
+
+
+def _group_targets(membership: RowMembership) -> list[Coded]:
+    """Return the recorded groups, and the true ones of any checked rows, for models to learn."""
+    if membership.checks is None or (true := membership.checked_groups) is None:
+        return [membership.groups]
+    codes = np.full(len(membership.labels), len(true.values))
+    codes[membership.checks.rows] = true.codes
+    return [membership.groups, Coded(codes, true.values)]
+
+
+def _recorded(data: Data, rows: Array | None) -> list[Recorded]:
+    """Return the columns that the features must not give away."""
+    membership = data.membership
+    may_be_used, found = membership.may_use_record, []
+    if membership.from_probabilities:
+        likeliest = np.where(membership.known, membership.members.argmax(axis=1), -1)
+        found.append(Recorded(_some(likeliest, rows), may_be_used, _some(membership.members, rows)))
+    for position in () if membership.from_probabilities else membership.record_positions:
+        codes, values = encode_group_column(data.columns[position])
+        codes = np.where(codes < len(values), codes.astype(np.int16), -1)
+        found.append(Recorded(_some(codes, rows), may_be_used))
+    if membership.checks is not None:  # a column of the truth shows which rows were checked
+        is_checked = np.zeros(len(membership.labels), dtype=np.int16)
+        is_checked[membership.checks.rows] = 1
+        found.append(Recorded(_some(is_checked, rows), may_be_used=False))
+    return found
+
+
+def _scores_of_all(
+    fitted: Fitted, features: Any, learning: Array | None, *, as_predicted: bool
+) -> Scores:
+    """Return scores of every row: from training, or else the mean of those at prediction."""
+    if learning is None and not as_predicted:
+        return fitted.scores
+    with within_one_table():
+        by_fold = fitted.models.read(features)
+    groups = [np.mean(each, axis=0) for each in zip(*(fold.groups for fold in by_fold))]
+    scores = Scores(by_fold[0].label, groups)
+    if not as_predicted:
+        for whole, part in zip(
+            [scores.label, *groups], [fitted.scores.label, *fitted.scores.groups]
+        ):
+            whole[:, learning] = part
+    return scores
+
+
+def _own_decisions(models: Models, calibration: CellCalibration, features: Any) -> OwnDecisions:
+    n_classes = len(models.classes)
+    cut_off = own_cut_off(models.by_fold[0][0], features, models.classes)
+    raw, tie_goes_to = np.full(n_classes, 1 / n_classes), 0
+    if cut_off is not None:
+        raw, tie_goes_to = np.array([1 - cut_off[0], cut_off[0]]), cut_off[1]
+    return OwnDecisions(calibration.label_probabilities(raw[:, None])[:, 0], tie_goes_to)
