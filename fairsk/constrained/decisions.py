@@ -13,7 +13,7 @@ from fairsk.typing import Array
 
 @dataclass(frozen=True)
 class Mixture:
-    """The rules[rule, stratum, decision, cell] in use, their shares[stratum, rule], and the hash."""
+    """The rules[rule, stratum, decision, cell] in use, their shares[stratum, rule], and a hash."""
 
     rules: Array
     shares: Array
