@@ -15,9 +15,9 @@ _BOOSTERS = "GradientBoosting", "LGBM", "XGB", "CatBoost"
 # A linear model flatters its error rates by about coefficients / rows of the rarer class.
 _ROWS_PER_COEFFICIENT = 20
 # Boosting's memory of its rows shows as too little confidence on them. This slope is 1.08 on
-# 120,000 rows of ACS, 1.19 on 29,000 of Adult, 1.5 on 10,000 of Adult, and 1.7 on readmissions.
-# At 1.19, folds would narrow Adult's odds gap by about 0.01, for a fit that takes twice as long.
-_MOST_SLOPE = 1.2
+# 120,000 rows of ACS, about 1.2 on Adult and HMDA, 1.5 on a third as much of Adult, and 1.7 on
+# readmissions. On Adult, folds would narrow the odds gap by about 0.01, in twice the time.
+_MOST_SLOPE = 1.3
 _FEWEST_BOOSTED_ROWS = 500  # of the rarer class, to measure that slope to within 0.05
 
 
