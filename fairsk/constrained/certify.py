@@ -10,14 +10,15 @@ bound of every metric is within its limit; that too needs no allowance for their
 import numpy as np
 from scipy.special import ndtri
 
-from fairsk.constrained.limits import Limits, describe, scaled
-from fairsk.constrained.tradeoff import Frontier
-from fairsk.inputs.values import read_share
+from fairsk.constrained.limits import Limits, describe, scaled, unfairness
+from fairsk.constrained.request import Data
+from fairsk.constrained.tradeoff import Frontier, Measured
+from fairsk.fitting.folds import cross_fitting_splits
 from fairsk.metrics.definitions import METRICS
 from fairsk.typing import Array
 
-# The rows that certify. Fewer widen the margin below the limit, and more starve the models.
-HELD_OUT_SHARE = 0.4
+# Two rows in five certify. Fewer widen the margin below the limit, and more starve the models.
+HELD_OUT = 2, 5
 _STEPS = 21  # a step is a twentieth of the limit, well under the margin that a bound needs
 # Beyond its own margin, a limit needs room for the strictest mixture's held-out gap, which is the
 # error of both parts of the rows (1.3 standard errors), nine times in ten (1.64 of those).
@@ -25,13 +26,14 @@ _ROOM_IN_ERRORS = 1.3 * 1.64
 _MOST_LOST_SKILL = 0.9  # a model that keeps less is a guess, whatever it guarantees
 
 
-def read_confidence(confidence_level: object) -> float | None:
-    """Check the argument."""
-    if confidence_level is None:
-        return None
-    if not 0.5 < (level := read_share(confidence_level, "confidence_level")) < 1:
-        raise ValueError(f"confidence_level must lie between 0.5 and 1, such as 0.95, not {level}.")
-    return level
+def held_out_rows(data: Data, seed: int, share: tuple[int, int]) -> Array:
+    """Mark so many rows in so many of each cell, with all the rows of an ID together."""
+    (taken, n_parts), labels = share, data.membership.labels
+    parts = cross_fitting_splits(n_parts, labels, labels, data.membership.cells, seed + 1, data.ids)
+    held_out = np.zeros(len(labels), dtype=bool)
+    for _, rows in parts[:taken]:
+        held_out[rows] = True
+    return held_out
 
 
 def certified_shares(
@@ -43,7 +45,7 @@ def certified_shares(
     for shares in path:
         if passed is not None and np.array_equal(shares[0], passed[0]):
             continue
-        if not all(_is_within(frontier, shares, limits, level).values()):
+        if not is_within(bounds(frontier.measure(shares, confidence_level=2 * level - 1)), limits):
             break
         passed = shares
     if passed is None or frontier.lost_skill(passed[0]) > _MOST_LOST_SKILL:
@@ -51,21 +53,25 @@ def certified_shares(
     return passed
 
 
-def _bounds(
-    frontier: Frontier, shares: list[Array], level: float
-) -> dict[str, tuple[float, float]]:
-    """Return each metric's estimate, and its one-sided bound on the unfair side."""
-    gaps, intervals = frontier.measure(shares, confidence_level=2 * level - 1)
-    return {name: (gaps[name], METRICS[name].least_fair(intervals[name])) for name in gaps}
-
-
-def _is_within(
-    frontier: Frontier, shares: list[Array], limits: Limits, level: float
-) -> dict[str, bool]:
+def bounds(measured: Measured) -> dict[str, tuple[float, float]]:
+    """Return each metric's estimate, and its interval's unfair end: a one-sided bound."""
     return {
-        name: METRICS[name].least_fair([bound, limits[name]]) == limits[name]
-        for name, (_, bound) in _bounds(frontier, shares, level).items()
+        name: (gap, METRICS[name].least_fair(measured.intervals[name]))
+        for name, gap in measured.gaps.items()
     }
+
+
+def is_within(found: dict[str, tuple[float, float]], limits: Limits) -> bool:
+    """Whether every bound is within its limit."""
+    return all(
+        unfairness(name, found[name][1]) <= unfairness(name, limits[name]) for name in limits
+    )
+
+
+def room_needed(estimate: float, bound: float, level: float) -> float:
+    """Return how far inside its limit a rule must aim, to pass its test nine times in ten."""
+    margin = np.nan_to_num(abs(bound - estimate), nan=1.0)
+    return float(margin * (1 + _ROOM_IN_ERRORS / ndtri(level)))
 
 
 def _refusal(
@@ -76,12 +82,10 @@ def _refusal(
     if frontier.lost_skill(loosest[0]) > _MOST_LOST_SKILL:
         return f"{start}: only decisions that ignore the features meet it. Loosen the limit."
     growth = []
-    for name, (estimate, bound) in _bounds(frontier, loosest, level).items():
-        room = limits[name] if METRICS[name].is_gap else 1 - limits[name]
-        if room == 0:
+    for name, found in bounds(frontier.measure(loosest, confidence_level=2 * level - 1)).items():
+        if (room := unfairness(name, limits[name])) == 0:
             return f"{start}, and no sample can certify exact equality. Loosen the limit."
-        margin = np.nan_to_num(abs(bound - estimate), nan=METRICS[name].ceiling)
-        growth.append((margin * (1 + _ROOM_IN_ERRORS / ndtri(level)) / room) ** 2)
+        growth.append((room_needed(*found, level) / room) ** 2)
     # If the margin says that these rows should have done, they were unlucky: ask for more anyway.
     needed = float(f"{n_rows * max([*growth, 2]):.2g}")
     return (

@@ -14,8 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairsk.constrained.curve import frontier_columns
 from fairsk.constrained.fair_model import FairModel, Trained
-from fairsk.constrained.findings import warn_of_cost_weights, warn_of_trouble
-from fairsk.constrained.label_model import own_cut_off
+from fairsk.constrained.findings import warn_of_cost_weights, warn_of_trouble, warn_of_unresolved
 from fairsk.constrained.limits import (
     DEFAULT_MAX_GAP,
     DEFAULT_MIN_RATIO,
@@ -27,10 +26,12 @@ from fairsk.constrained.models import fit_models
 from fairsk.constrained.request import read_data, read_request
 from fairsk.constrained.small_models import ScoreClassifier, is_one_score
 from fairsk.constrained.training import train
+from fairsk.constrained.tutor import Tutor
 from fairsk.fitting.base import BaseClassifier, all_or_nothing, group_columns
 from fairsk.fitting.caching import cached
 from fairsk.fitting.defaults import default_model
 from fairsk.fitting.inner import final_step, fit_with
+from fairsk.fitting.wrappers import own_cut_off
 from fairsk.inputs.columns import Coded, check_rows
 from fairsk.inputs.frames import as_table, column_names, group_source
 from fairsk.inputs.labels import positive_class
@@ -265,6 +266,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
             hidden=self._hidden,
             ids=groups,
         )
+        warn_of_unresolved(data.unresolved)
         fit = cached(self.memory, fit_models, ignore=["n_jobs", "verbose"])
         options = {"n_jobs": self.n_jobs, "verbose": self.verbose}
         trained = train(
@@ -385,11 +387,40 @@ class NoiseAwareFairClassifier(BaseClassifier):
             self.threshold_ = self._model.threshold
         if not limits:
             return
-        gaps, intervals = frontier.measure(shares, confidence_level=0.95)
-        is_dict = isinstance(self.constraint, Mapping)
-        self.gap_ = gaps if is_dict else next(iter(gaps.values()))
-        self.gap_interval_ = intervals if is_dict else next(iter(intervals.values()))
-        warn_of_trouble(limits, intervals, lost_skill=frontier.lost_skill(shares[0]))
+        measured = frontier.measure(shares, confidence_level=0.95)
+        as_dicts = isinstance(self.constraint, Mapping)
+        self.gap_, self.gap_interval_ = measured.attributes(as_dicts=as_dicts)
+        warn_of_trouble(limits, measured.intervals, lost_skill=frontier.lost_skill(shares[0]))
+
+    def _tutor(
+        self, X: Any, labels: Coded, *, weights: Array | None, sensitive_features: Any, ids: Any
+    ) -> Tutor | None:
+        """Return a student's tutor on these rows, of which some may have no label.
+
+        There is none without a constraint or groups, or for a model of release 0.1.
+        """
+        X, model = as_table(X), self._model
+        if sensitive_features is None and self._hidden:
+            sensitive_features = self._hidden_columns(X)
+        if sensitive_features is None or model is None or not model.limits or model.score is None:
+            return None
+        return Tutor(
+            model,
+            read_request(self.get_params(deep=False)),
+            features=self._read_features(X),
+            labels=labels,
+            weights=weights,
+            columns=group_columns(sensitive_features),
+            ids=ids,
+        )
+
+    @property
+    def _utility(self) -> Array | None:
+        """The utility[true class, decision] of more than two classes, unless the likeliest wins."""
+        model = self._model
+        if model is None or model.score is None or model.score.threshold is not None:
+            return None
+        return None if model.score.picks_likeliest else model.trained.frontier.point.utility
 
     def _read_for_prediction(self, X: Any, groups: Any) -> tuple[Any, list[Any] | None]:
         """Return the features and, if the rules see them, the sensitive columns."""

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from fairsk.constrained.limits import Limits, scaled
+from fairsk.constrained.limits import Limits, scaled, unfairness
 from fairsk.constrained.tradeoff import Frontier
-from fairsk.metrics.definitions import METRICS
 from fairsk.typing import Array
 
 _POINTS = 20
@@ -25,9 +24,9 @@ def frontier_columns(frontier: Frontier, limits: Limits) -> dict[str, Array]:
         limit_sets, columns = [{name: budget} for budget in budgets.tolist()], {"gap": name}
     else:
         factors = [
-            _unfairness(name, loosest[name]) / _unfairness(name, limit)
+            unfairness(name, loosest[name]) / unfairness(name, limit)
             for name, limit in limits.items()
-            if _unfairness(name, limit) > 0
+            if unfairness(name, limit) > 0
         ]
         budgets = np.union1d(np.linspace(0, max([1, *factors]), _POINTS), 1)
         limit_sets = [scaled(limits, factor) for factor in budgets.tolist()]
@@ -49,7 +48,3 @@ def frontier_columns(frontier: Frontier, limits: Limits) -> dict[str, Array]:
             }
         )
     return {column: np.array([row[column] for row in rows]) for column in rows[0]}
-
-
-def _unfairness(name: str, value: float) -> float:
-    return value if METRICS[name].is_gap else 1 - value

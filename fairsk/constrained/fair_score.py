@@ -37,6 +37,7 @@ class FairScore:
     `label_map[true class, cell]` turns cells' probabilities into true classes'. `threshold` is
     the plain rule's cut-off on the second of two classes, and `level` is added to all logits and
     to the threshold's. With more classes, `picks_likeliest` says that decisions are the argmax.
+    `floor` is the least share of its plain value that A or B counts as.
     """
 
     rule: Array
@@ -45,6 +46,7 @@ class FairScore:
     threshold: float | None
     level: float
     picks_likeliest: bool
+    floor: float = _FLOOR
 
     @property
     def cut_off(self) -> float:
@@ -71,7 +73,7 @@ class FairScore:
         for label, sign in ((first, -1), (second, 1)):
             own = sign * _expected(self.rule[:, 1:, label], cells[label], strata)[0]
             plain = sign * (self.plain[0, 1, label] @ cells[label])
-            ratio = np.divide(own, plain, out=np.ones_like(own), where=plain > 0).clip(_FLOOR)
+            ratio = np.divide(own, plain, out=np.ones_like(own), where=plain > 0).clip(self.floor)
             weighted.append(ratio * cells[label].sum(axis=0))
             true.append(ratio * (self.label_map[1, label] @ cells[label]))
         return logit(((true[0] + true[1]) / (weighted[0] + weighted[1])).clip(_SUREST, 1 - _SUREST))

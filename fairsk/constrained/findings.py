@@ -1,12 +1,14 @@
 """Telling the user when limits conflict, cost the model its skill, or cannot be confirmed."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
 from fairsk.constrained.limits import Limits, describe, lifted
 from fairsk.constrained.tradeoff import Frontier
-from fairsk.exceptions import BudgetWarning, OperatingPointWarning
+from fairsk.exceptions import BudgetWarning, NoiseModelWarning, OperatingPointWarning
+from fairsk.inputs.columns import show
 from fairsk.metrics.definitions import METRICS
 from fairsk.typing import Array
 
@@ -73,6 +75,17 @@ def warn_of_trouble(
             )
     if notes:
         warnings.warn(" ".join(notes), BudgetWarning, stacklevel=5)
+
+
+def warn_of_unresolved(groups: tuple[Any, ...]) -> None:
+    """Name any groups that the constraints leave out."""
+    if groups:
+        warnings.warn(
+            f"With this much noise the data cannot resolve the groups {show(groups)}. No "
+            "constraint covers them, and gap_ leaves them out. CheckedRows could measure them.",
+            NoiseModelWarning,
+            stacklevel=4,
+        )
 
 
 def warn_of_cost_weights(labels: Array, weights: Array | None) -> None:

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from fairsk.inputs.values import read_option, read_share
 from fairsk.metrics.definitions import METRICS
+from fairsk.solver.problem import Problem
 
 # Each constrained metric's limit, by name.
 Limits = dict[str, float]
@@ -72,6 +75,17 @@ def search_targets(limits: Limits) -> list[Limits]:
     if len(limits) < 2:
         return ladder
     return [*ladder, limits, *(lifted(limits, name) for name in limits)]
+
+
+def limit_set(problem: Problem, limits: Limits, n_strata: int) -> list[float]:
+    """Return a limit for each constraint: each metric's in every stratum, then any capacity's."""
+    in_strata = np.repeat(list(limits.values()), n_strata).tolist()
+    return [*in_strata, *(each.limit for each in problem.constraints[len(in_strata) :])]
+
+
+def unfairness(name: str, value: float) -> float:
+    """Return how far a metric's value is from equality."""
+    return value if METRICS[name].is_gap else 1 - value
 
 
 def describe(limits: Limits) -> str:

@@ -11,12 +11,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from fairsk.constrained.label_model import is_overfitted, split_pipeline, transform
+from fairsk.constrained.label_model import is_overfitted
 from fairsk.constrained.leaks import Recorded, check_features
 from fairsk.constrained.small_models import default_group_model
 from fairsk.fitting.crossfit import Job, ProbabilityLearner, cross_fit, read_probabilities
 from fairsk.fitting.encoder import TableEncoder
 from fairsk.fitting.folds import Splits
+from fairsk.fitting.wrappers import split_pipeline, transform
 from fairsk.inputs.columns import Coded
 from fairsk.typing import Array
 
@@ -33,6 +34,16 @@ class Scores(NamedTuple):
 
     label: Array
     groups: list[Array]
+
+    def take(self, rows: Array) -> "Scores":
+        """Return the scores of some rows."""
+        return Scores(self.label[:, rows], [each[:, rows] for each in self.groups])
+
+
+def mean_scores(by_fold: list[Scores]) -> Scores:
+    """Return the mean scores of folds that share the label's model."""
+    groups = [np.mean(each, axis=0) for each in zip(*(fold.groups for fold in by_fold))]
+    return Scores(by_fold[0].label, groups)
 
 
 class Folds(NamedTuple):

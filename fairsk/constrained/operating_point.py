@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairsk.exceptions import OperatingPointWarning
+from fairsk.fitting.cut_offs import TIE, filling_threshold, ranked
 from fairsk.inputs.values import read_option, read_share
 from fairsk.typing import Array
 
@@ -20,8 +21,6 @@ _OBJECTIVES = "auto", "accuracy", "balanced_accuracy", "f1"
 # Decisions are nearly constant if the rarer class gets under a quarter of its share of the labels,
 # and under 5% of the rows. On Adult it gets five sixths; on readmissions, a thirtieth.
 _RARE_FRACTION, _RARE_SHARE = 0.25, 0.05
-# A row exactly on a cut-off is put this far to one side: ten times single precision's rounding.
-TIE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ def settle(goal: Goal, outlook: Outlook, own: OwnDecisions, *, positive: int) ->
         share = float(shares[positive])
         _warn_of_capacity(np.average(scores > threshold, weights=weights), share)
     if share is not None:
-        threshold = _filling_threshold(scores, weights, share)
+        threshold = filling_threshold(scores, weights, share)
         name = "precision" if goal.objective == "auto" else name
     elif name == "f1":
         threshold = _best_f1(scores, weights, outlook.label_weights[positive]) / 2
@@ -203,28 +202,12 @@ def _warn_of_capacity(share: float, base_rate: float) -> None:
         f"rows, and {base_rate:.1%} are positive. So objective='auto' selects the best "
         f"{base_rate:.1%}. To choose for yourself, set selection_rate, threshold or objective.",
         OperatingPointWarning,
-        stacklevel=7,
+        stacklevel=6,
     )
 
 
-def _ranked(scores: Array, *columns: Array) -> tuple[Array, list[Array]]:
-    """Return cut-offs midway between distinct scores, falling, and each column's sum above each."""
-    order = np.argsort(-scores)
-    falling = scores[order]
-    last_above = np.flatnonzero(falling[:-1] - falling[1:] > 4 * TIE * falling[:-1])
-    cut_offs = (falling[last_above] + falling[last_above + 1]) / 2
-    return cut_offs.clip(TIE, 1 - TIE), [column[order].cumsum()[last_above] for column in columns]
-
-
-def _filling_threshold(scores: Array, weights: Array, share: float) -> float:
-    cut_offs, (selected,) = _ranked(scores, weights)
-    if not len(cut_offs):
-        raise ValueError("The inner model gives every row one score, so it cannot rank them.")
-    return float(cut_offs[np.abs(selected - share * weights.sum()).argmin()])
-
-
 def _best_f1(scores: Array, weights: Array, positives: Array) -> float:
-    _, (selected, hits) = _ranked(scores, weights, positives)
+    _, (selected, hits) = ranked(scores, weights, positives)
     of_selecting_all = 2 * positives.sum() / (weights.sum() + positives.sum())
     return float(np.max(2 * hits / (selected + positives.sum()), initial=of_selecting_all))
 

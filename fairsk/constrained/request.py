@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fairsk.constrained.certify import read_confidence
 from fairsk.constrained.groups_compared import check_size
 from fairsk.constrained.limits import Limits, read_limits
 from fairsk.constrained.operating_point import Goal, check_goal, read_goal
@@ -13,7 +12,7 @@ from fairsk.inputs.columns import Coded
 from fairsk.inputs.frames import locate
 from fairsk.inputs.labels import classes_to_compare, positive_class
 from fairsk.inputs.sampling import read_seed
-from fairsk.inputs.values import read_option
+from fairsk.inputs.values import read_option, read_share
 from fairsk.membership.reading import read_membership
 from fairsk.membership.rows import RowMembership, ungrouped_rows
 from fairsk.metrics.definitions import METRICS
@@ -76,7 +75,7 @@ def read_request(parameters: Mapping[str, Any]) -> Request:
         "reference_group": parameters["reference_group"],
         "strata_column": parameters["strata_column"],
         "use_groups": bool(parameters["use_groups"]),
-        "confidence_level": read_confidence(parameters["confidence_level"]),
+        "confidence_level": _read_confidence(parameters["confidence_level"]),
     }
     return Request(
         limits=limits,
@@ -134,6 +133,14 @@ def read_data(
         strata_position=strata_position,
         ids=ids,
     )
+
+
+def _read_confidence(confidence_level: object) -> float | None:
+    if confidence_level is None:
+        return None
+    if not 0.5 < (level := read_share(confidence_level, "confidence_level")) < 1:
+        raise ValueError(f"confidence_level must lie between 0.5 and 1, such as 0.95, not {level}.")
+    return level
 
 
 def _strata_position(X: Any, column: str | int | None, hidden: list[int]) -> int | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairsk.constrained.fair_score import FairScore
-from fairsk.constrained.limits import Limits
+from fairsk.constrained.limits import Limits, limit_set
 from fairsk.constrained.operating_point import OperatingPoint
 from fairsk.constrained.record import Record
 from fairsk.membership.reading import read_membership
@@ -21,6 +21,19 @@ from fairsk.typing import Array
 
 # Skill below half a point is chance, and losing it is no loss.
 _LEAST_SKILL = 0.005
+
+
+class Measured(NamedTuple):
+    """Each constrained metric's value and interval, by name."""
+
+    gaps: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+
+    def attributes(self, *, as_dicts: bool) -> tuple[Any, Any]:
+        """Return ``gap_`` and ``gap_interval_``: dicts, or else the one metric's entries."""
+        if as_dicts:
+            return self.gaps, self.intervals
+        return next(iter(self.gaps.values())), next(iter(self.intervals.values()))
 
 
 @dataclass(frozen=True)
@@ -56,11 +69,19 @@ class Comparing:
             return np.nan
         return estimates.value(METRICS[name], self.between, reference=self.reference)
 
-    def interval(self, intervals: Intervals, name: str) -> tuple[float, float]:
-        """Return a metric's interval; its whole range if the metric is NaN."""
-        if np.isnan(self.gap(intervals.estimates, name)):
-            return 0.0, METRICS[name].ceiling
-        return intervals.metric(METRICS[name], self.between, reference=self.reference)
+    def measure(
+        self, estimates: Estimates, metrics: Sequence[str], *, confidence_level: float
+    ) -> Measured:
+        """Return the metrics and their intervals. One that is NaN may lie anywhere in its range."""
+        intervals, measured = Intervals(estimates, confidence_level, seed=0), Measured({}, {})
+        for name in metrics:
+            metric, measured.gaps[name] = METRICS[name], self.gap(estimates, name)
+            measured.intervals[name] = 0.0, metric.ceiling
+            if not np.isnan(measured.gaps[name]):
+                measured.intervals[name] = intervals.metric(
+                    metric, self.between, reference=self.reference
+                )
+        return measured
 
     def _by_label(self, sums: Array) -> Array:
         """Turn sums[stratum, decision, label and rest] into [stratum, label, decision, rest]."""
@@ -119,9 +140,10 @@ class Frontier:
     def limit_set(self, limits: Limits, *, with_capacity: bool = True) -> list[float]:
         """Return the limit of each of the problem's constraints."""
         found = self.candidates[0]
-        in_strata = np.repeat([limits[name] for name in self.metrics], found.rules.shape[1])
-        capacity = found.problem.constraints[len(in_strata) :]
-        return [*in_strata.tolist(), *(each.limit if with_capacity else 1 for each in capacity)]
+        result = limit_set(found.problem, limits, n_strata=found.rules.shape[1])
+        if self.point.selection_rate is not None and not with_capacity:
+            result[-1] = 1.0
+        return result
 
     def estimates(self, shares: list[Array]) -> Estimates:
         """Return the estimates of what the mixtures decide on the records' rows."""
@@ -131,16 +153,10 @@ class Frontier:
             products=np.sum([record.spread(own) for record, own in pairs], axis=0),
         )
 
-    def measure(
-        self, shares: list[Array], *, confidence_level: float
-    ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
+    def measure(self, shares: list[Array], *, confidence_level: float) -> Measured:
         """Return each metric of a mixture, and its interval."""
         estimates = self.estimates(shares)
-        intervals = Intervals(estimates, confidence_level, seed=0)
-        return (
-            {name: self.comparing.gap(estimates, name) for name in self.metrics},
-            {name: self.comparing.interval(intervals, name) for name in self.metrics},
-        )
+        return self.comparing.measure(estimates, self.metrics, confidence_level=confidence_level)
 
     def score(self, shares: Array) -> FairScore | None:
         """Return the score of a mixture, from the mean of its rules that are not constant."""
@@ -183,16 +199,16 @@ class Frontier:
         lost = best - (shares.T * utilities).sum()
         return float(min(lost / (best - blind), 1)) if best - blind > _LEAST_SKILL else 0.0
 
-    def breaks(self, shares: Array, limit_set: list[float]) -> bool:
+    def breaks(self, shares: Array, limits: list[float]) -> bool:
         """Whether a mixture is past some limit by more than that limit's standard error."""
         found = self.candidates[0]
         table = mixed_table(found.tables, shares)[None]
         return any(
             (each.excess(table)[:, 0] > each.standard_errors + 10 * TOLERANCE).any()
-            for each in found.problem.with_limits(limit_set).constraints
+            for each in found.problem.with_limits(limits).constraints
         )
 
-    def _plain_meets(self, limit_set: list[float]) -> bool:
+    def _plain_meets(self, limits: list[float]) -> bool:
         found = self.candidates[0]
-        constraints = found.problem.with_limits(limit_set).constraints
+        constraints = found.problem.with_limits(limits).constraints
         return not any(each.excess(found.tables[[found.plain]]).any() for each in constraints)

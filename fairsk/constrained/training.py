@@ -1,38 +1,31 @@
 """The steps of a fit: models, their calibration, the rows' weights, and the search for rules."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fairsk.constrained.cells import CellCalibration, CellProbabilities, calibrate
-from fairsk.constrained.certify import HELD_OUT_SHARE
+from fairsk.constrained.cells import CellCalibration, calibrate
+from fairsk.constrained.certify import HELD_OUT, held_out_rows
 from fairsk.constrained.fair_model import Trained
-from fairsk.constrained.group_aware import RecordReader, record_reader, with_other_records
-from fairsk.constrained.groups_compared import compare_groups
+from fairsk.constrained.group_aware import record_reader
 from fairsk.constrained.hashing import repetition, row_draws
-from fairsk.constrained.label_model import own_cut_off
 from fairsk.constrained.leaks import Recorded
-from fairsk.constrained.models import Fitted, Folds, Models, Scores
-from fairsk.constrained.operating_point import OwnDecisions
+from fairsk.constrained.models import Fitted, Folds, Models, Scores, mean_scores
+from fairsk.constrained.operating_point import OwnDecisions, settle
+from fairsk.constrained.posing import Parts, pose
 from fairsk.constrained.request import Data, Request
 from fairsk.constrained.small_models import is_one_score
 from fairsk.constrained.strata import Strata
-from fairsk.constrained.tracing import Parts, trace_frontier
-from fairsk.constrained.tradeoff import Comparing, Frontier
-from fairsk.constrained.weighted_rows import weigh_cells
-from fairsk.exceptions import NoiseModelWarning
+from fairsk.constrained.tracing import trace_frontier
 from fairsk.fitting.categories import within_one_table
 from fairsk.fitting.folds import Splits, cross_fitting_splits
-from fairsk.inputs.columns import Coded, show
+from fairsk.fitting.wrappers import own_cut_off
+from fairsk.inputs.columns import Coded
 from fairsk.inputs.frames import take_rows
 from fairsk.inputs.groups import encode_group_column
-from fairsk.inputs.sampling import random_stream
 from fairsk.membership.rows import RowMembership
-from fairsk.noise.checked import CheckedRows
-from fairsk.noise.proxy import GroupProbabilities
 from fairsk.typing import Array
 
 _LABEL_FOLDS, _GROUP_FOLDS = 3, 2  # with cv="auto"; both group models run at prediction
@@ -48,7 +41,9 @@ def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Tr
     membership, n_rows = data.membership, len(data.membership.labels)
     reader = record_reader(membership, n_columns=len(data.columns)) if request.use_groups else None
     certifies = request.confidence_level is not None
-    held_out = _held_out(data, request) if certifies else np.zeros(n_rows, dtype=bool)
+    held_out = (
+        held_out_rows(data, request.seed, HELD_OUT) if certifies else np.zeros(n_rows, dtype=bool)
+    )
     learning = np.flatnonzero(~held_out) if certifies else None
 
     # A single score says nothing of the group but through itself, and must decide in its order.
@@ -72,15 +67,13 @@ def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Tr
     calibration = calibrate(scores, learned, learned_rows=fitted.learned_rows)
     cells = calibration.apply(scores)
     may_mix = request.allow_mixing and not is_score and not (is_discrete and twin_chance > _LUMPY)
-    parts = Parts(
-        strata=data.strata.codes,
-        n_strata=len(data.strata.values),
-        draws=draws if may_mix else None,
-        choosing=~held_out,
-        measuring=held_out if certifies else ~held_out,
-    )
+    parts = Parts(choosing=~held_out, measuring=held_out if certifies else ~held_out)
+    posing = pose(data, request, cells, parts, reader=reader, decides_by_record=True)
     own = _own_decisions(fitted.models, calibration, data.features)
-    frontier = _find_rules(data, cells, parts, request, reader=reader, own=own)
+    point = settle(request.goal, posing.outlook, own, positive=posing.comparing.positive or 0)
+    frontier = trace_frontier(
+        posing, point, limits=request.limits, draws=draws if may_mix else None
+    )
     return Trained(
         models=fitted.models,
         calibration=calibration,
@@ -93,81 +86,8 @@ def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Tr
     )
 
 
-def _find_rules(
-    data: Data,
-    cells: CellProbabilities,
-    parts: Parts,
-    request: Request,
-    *,
-    reader: RecordReader | None,
-    own: OwnDecisions,
-) -> Frontier:
-    membership = data.membership
-    probabilities = cells.for_rules(None if reader is None else reader.of(membership.members))
-    rows, seen = weigh_cells(membership, cells, probabilities=probabilities, strata=parts.strata)
-    compared = compare_groups(
-        membership,
-        seen,
-        metrics=request.limits,
-        positive=data.positive,
-        strata=parts.strata,
-        n_strata=parts.n_strata,
-        unresolved=data.unresolved,
-        reference_group=request.reference_group,
-    )
-    if reader is not None:
-        rng = random_stream(request.seed, "records")
-        rows = with_other_records(rows, membership, cells, reader=reader, rng=rng)
-
-    names, between = membership.true_groups, None
-    if data.unresolved:
-        seen_anywhere = [names[group] for group in np.flatnonzero(compared.present.any(axis=0))]
-        between = tuple(name for name in seen_anywhere if name not in data.unresolved)
-        warnings.warn(
-            f"With this much noise the data cannot resolve the groups {show(data.unresolved)}. "
-            "No constraint covers them, and gap_ leaves them out. CheckedRows could measure them.",
-            NoiseModelWarning,
-            stacklevel=6,
-        )
-    # Rates are taken out of the sums; checks and probabilities are in the weights already.
-    has_noise = len(rows.scenarios) == len(membership.scenarios)
-    group_noise, label_noise = (
-        noise if has_noise and not isinstance(noise, CheckedRows | GroupProbabilities) else None
-        for noise in request.noise
-    )
-    comparing = Comparing(
-        classes=membership.classes,
-        positive=compared.classes[0] if len(compared.classes) == 1 else None,
-        groups=names,
-        estimators=rows.estimators,
-        noise=(group_noise, label_noise),
-        is_counted=rows.is_counted,
-        between=between,
-        reference=None if compared.reference is None else names[compared.reference],
-    )
-    return trace_frontier(
-        rows,
-        parts,
-        limits=request.limits,
-        goal=request.goal,
-        own=own,
-        comparing=comparing,
-        compared=compared,
-    )
-
-
 def _some(values: Any, rows: Array | None) -> Any:
     return values if values is None or rows is None else values[rows]
-
-
-def _held_out(data: Data, request: Request) -> Array:
-    """Mark the rows that certify: some tenths of each cell, with all rows of an ID together."""
-    labels, cells = data.membership.labels, data.membership.cells
-    tenths = cross_fitting_splits(10, data.features, labels, cells, request.seed + 1, data.ids)
-    held_out = np.zeros(len(labels), dtype=bool)
-    for _, rows in tenths[: round(10 * HELD_OUT_SHARE)]:
-        held_out[rows] = True
-    return held_out
 
 
 def _folds(data: Data, request: Request, rows: Array | None) -> Folds:
@@ -222,12 +142,10 @@ def _scores_of_all(
     if learning is None and not as_predicted:
         return fitted.scores
     with within_one_table():
-        by_fold = fitted.models.read(features)
-    groups = [np.mean(each, axis=0) for each in zip(*(fold.groups for fold in by_fold))]
-    scores = Scores(by_fold[0].label, groups)
+        scores = mean_scores(fitted.models.read(features))
     if not as_predicted:
         for whole, part in zip(
-            [scores.label, *groups], [fitted.scores.label, *fitted.scores.groups]
+            [scores.label, *scores.groups], [fitted.scores.label, *fitted.scores.groups]
         ):
             whole[:, learning] = part
     return scores

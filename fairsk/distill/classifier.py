@@ -1,32 +1,41 @@
 """The distillation paper's method."""
 
 import numbers
+from collections.abc import Mapping
 from inspect import signature
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from joblib import Memory
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 
-from fairsk.distill.soft_labels import blend, soften
-from fairsk.distill.students import check_student, fit_student, student_probabilities
-from fairsk.distill.teachers import Teacher, group_column, is_constrained, teach
+from fairsk.distill.lessons import Lesson, Student
+from fairsk.distill.operating_point import StudentPoint, own_point, teachers_point
+from fairsk.distill.students import check_student, student_probabilities
+from fairsk.distill.teachers import (
+    Teacher,
+    find_tutor,
+    fitted_setting,
+    group_column,
+    is_constrained,
+    teach,
+)
 from fairsk.fitting.base import BaseClassifier, all_or_nothing
 from fairsk.fitting.caching import cached
 from fairsk.fitting.defaults import default_model
-from fairsk.fitting.folds import cross_fitting_splits
+from fairsk.fitting.folds import Splits, cross_fitting_splits
 from fairsk.fitting.inner import (
-    final_step,
-    fit_with,
-    is_skorch_net,
     requested_metadata,
-    seeded,
     takes,
 )
+from fairsk.fitting.wrappers import split_pipeline
+from fairsk.inputs.columns import Coded
 from fairsk.inputs.frames import as_table, group_source, locate
 from fairsk.inputs.values import read_option, read_share
+from fairsk.preparing import prepare
 from fairsk.typing import (
     Array,
     Column,
@@ -46,8 +55,12 @@ class FairDistillClassifier(BaseClassifier):
 
     With a plain teacher this is the method of Chai, Jang and Wang (2022). It uses no groups,
     and in our replication it did **not** reduce gaps beyond what moving a threshold does, so
-    measure the result. With a fair teacher, such as :class:`NoiseAwareFairClassifier`, it
-    gives one ordinary model that keeps most of the teacher's fairness.
+    measure the result.
+
+    With a :class:`NoiseAwareFairClassifier` as the teacher, it gives one ordinary model, with no
+    inference of groups inside, whose probabilities are the fair score. The student decides at the
+    teacher's operating point, and is taught again with a moved budget until it meets the limits
+    itself. A quarter of the rows, or the teacher's certifying rows, measure it and do not teach it.
 
     Parameters
     ----------
@@ -84,7 +97,14 @@ class FairDistillClassifier(BaseClassifier):
     teacher_ : estimator
         Fitted on all rows.
     student_ : estimator
-        All that ``predict`` needs. It can be deployed alone, on X without the group columns.
+        The ordinary model, which takes X without the group columns. To deploy it alone, cut its
+        probabilities at ``threshold_``; its own ``predict`` knows nothing of that.
+    threshold_ : float
+        With two classes, ``predict`` gives the teacher's ``pos_label``, or else the second class,
+        exactly where its probability is above this.
+    gap_, gap_interval_
+        As for :class:`NoiseAwareFairClassifier`, but of the student, on rows that it did not
+        learn. They need that teacher, the groups, and no injected noise.
     alpha_, temperature_ : float
         The values used.
     classes_ : ndarray
@@ -102,6 +122,9 @@ class FairDistillClassifier(BaseClassifier):
     >>> model.student_
     LogisticRegression(random_state=0)
     """
+
+    _takes_missing_labels = True
+    _point: StudentPoint
 
     def __init__(
         self,
@@ -130,7 +153,7 @@ class FairDistillClassifier(BaseClassifier):
 
     @all_or_nothing
     def fit(
-        self, X: Features, y: Column, sample_weight: Column | None = None, **metadata: Any
+        self, X: Features, y: Column, *, sample_weight: Column | None = None, **metadata: Any
     ) -> Self:
         """Fit the teacher, then the student.
 
@@ -139,7 +162,7 @@ class FairDistillClassifier(BaseClassifier):
         X : array-like, sparse matrix or frame of shape (n, n_features)
             Whatever the teacher and the student take.
         y : array-like of shape (n,)
-            The labels.
+            The labels. A row whose label is missing teaches the student through the teacher alone.
         sample_weight : array-like of shape (n,), default=None
             Weights for both models.
         **metadata
@@ -153,35 +176,49 @@ class FairDistillClassifier(BaseClassifier):
         """
         alpha, temperature = self._read_settings()
         metadata = {name: value for name, value in metadata.items() if value is not None}
-        groups = metadata.get("sensitive_features")
+        if isinstance(groups := metadata.get("sensitive_features"), Mapping):
+            metadata["sensitive_features"] = pd.DataFrame(groups)  # which folds can cut
         X, labels, weights = self._read_training_data(
             X, y, sample_weight, self._group_column(as_table(X)), groups
         )
-        features, y = self._without_groups(X), self.classes_[labels.codes]
+        features = self._without_groups(X)
         student = self._prepare(self.student, features)
         check_student(student)
-        teacher = self._prepare(self.teacher, features, **_OVERFITTED)
-        teacher_X, metadata = self._teacher_inputs(teacher, X, features, metadata)
-        splits = []
-        if self.cv is not None and not isinstance(teacher, FrozenEstimator):
-            ids = (
-                metadata.get("groups") if takes(teacher, "groups") else metadata.pop("groups", None)
-            )
-            splits = cross_fitting_splits(self.cv, X, y, labels.codes, self.random_state, ids)
+        teacher = self._teacher(X, features, labels, weights, metadata)
+        splits = self._splits(teacher, X, labels, groups=groups)
+        # A tutor reads the teacher itself, so reading it here as well would waste half a fit.
+        read = bool(splits) or not is_constrained(self.teacher)
         teach_once = cached(self.memory, teach, ignore=["n_jobs"])
-        lesson = Teacher(teacher, teacher_X, y, self.classes_, weights=weights, metadata=metadata)
-        teacher, logits = teach_once(lesson, splits=splits, n_jobs=self.n_jobs)
-        soft = soften(
-            logits, self.soft_label, temperature, None if weights is None else weights > 0
+        self.teacher_, logits = teach_once(teacher, splits=splits, n_jobs=self.n_jobs, read=read)
+
+        lesson = Lesson(
+            student,
+            features,
+            labels=labels.codes,
+            classes=self.classes_,
+            weights=weights,
+            alpha=alpha,
+            soft_label=self.soft_label,
+            temperature=temperature,
+            point=teachers_point(self.teacher_, teacher.X, self.classes_),
         )
-        if alpha == 0 and hasattr(student, "predict_proba"):
-            student = fit_with(student, features, y, weights)
+        tutor = find_tutor(
+            self.teacher_, teacher.X, labels, weights=weights, metadata=teacher.metadata
+        )
+        if tutor is None:
+            logits = teacher.read(self.teacher_, None) if logits is None else logits
+            self.student_, self._point = self._fit_once(lesson, logits)
         else:
-            targets = blend(soft, labels.codes, alpha)
-            student = fit_student(student, features, labels.codes, self.classes_, targets, weights)
-        self.teacher_, self.student_ = teacher, student
+            self.student_, self._point = self._fit_to_budget(lesson, tutor, out_of_fold=logits)
+        if len(self.classes_) == 2:
+            self.threshold_ = self._point.threshold or 0.5
         self.alpha_, self.temperature_ = alpha, temperature
         return self
+
+    def predict(self, X: Features) -> Array:
+        """Return the student's decisions, in the labels that were fitted."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[self._point.decide(probabilities)]
 
     def predict_proba(self, X: Features) -> Array:
         """Return the student's probabilities, in the order of ``classes_``."""
@@ -195,7 +232,8 @@ class FairDistillClassifier(BaseClassifier):
         if self.sensitive_column is not None:
             names.discard("sensitive_features")
         for name in names | (set() if self.cv is None else {"groups"}):
-            request.fit.add_request(param=name, alias=True)
+            if request.fit.requests.get(name) is None:  # what the user has set stands
+                request.fit.add_request(param=name, alias=True)
         return request
 
     def _inner_models(self) -> list[Any]:
@@ -226,18 +264,65 @@ class FairDistillClassifier(BaseClassifier):
 
     def _prepare(self, model: Any, features: Any, **defaults: Any) -> Any:
         model = default_model(features, **defaults) if model is None else model
-        if is_skorch_net(final_step(model)):
-            from fairsk.neural.adapter import adapt  # loads torch
+        return prepare(model, self.random_state)
 
-            model = adapt(model)
-        return seeded(model, self.random_state)
+    def _teacher(
+        self, X: Any, features: Any, labels: Coded, weights: Array | None, metadata: dict[str, Any]
+    ) -> Teacher:
+        estimator = self._prepare(self.teacher, features, **_OVERFITTED)
+        teacher_X, metadata = self._teacher_inputs(estimator, X, features, metadata)
+        labelled = labels.codes < len(self.classes_)
+        return Teacher(
+            estimator,
+            teacher_X,
+            y=self.classes_[np.where(labelled, labels.codes, 0)],
+            classes=self.classes_,
+            weights=weights,
+            metadata=metadata,
+            labelled=None if labelled.all() else labelled,
+        )
+
+    def _splits(self, teacher: Teacher, X: Any, labels: Coded, *, groups: Any) -> Splits:
+        if self.cv is None or isinstance(teacher.estimator, FrozenEstimator):
+            return []
+        ids = teacher.metadata.get("groups")
+        if not takes(teacher.estimator, "groups"):  # they were for the folds alone
+            teacher.metadata.pop("groups", None)
+        return cross_fitting_splits(
+            self.cv, X, teacher.y, labels.codes, self.random_state, ids, sensitive_features=groups
+        )
+
+    def _fit_once(self, lesson: Lesson, logits: Array) -> Student:
+        student = lesson.fit(logits)
+        if lesson.point.selection_rate is not None:
+            return lesson.decide(student)[0]
+        own = own_point(student.model, lesson.features, self.classes_)
+        return student if own is None else student._replace(point=own)
+
+    def _fit_to_budget(self, lesson: Lesson, tutor: Any, *, out_of_fold: Array | None) -> Student:
+        """Let the tutor teach. With folds, each lesson is moved as the first would have been."""
+        shift = 0 if out_of_fold is None else out_of_fold - np.log(tutor.teachers_scores())
+
+        def attempt(scores: Array, learning: Array) -> tuple[Student, Array, Array | None]:
+            return lesson.decide(lesson.fit(np.log(scores) + shift, np.flatnonzero(learning)))
+
+        student, measured = tutor.teach(attempt)
+        as_dicts = isinstance(fitted_setting(self.teacher_, "gap_"), dict)
+        self.gap_, self.gap_interval_ = measured.attributes(as_dicts=as_dicts)
+        return student
 
     def _teacher_inputs(
         self, teacher: Any, X: Any, features: Any, metadata: dict[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
         """Return the teacher's X and metadata, with the groups wherever it looks for them."""
         if isinstance(teacher, FrozenEstimator):
-            if metadata.keys() - signature(teacher.predict).parameters.keys():
+            used = set(signature(teacher.predict).parameters)
+            if is_constrained(teacher) and hasattr(split_pipeline(teacher)[1], "_tutor"):
+                used |= {"sensitive_features", "groups"}  # to measure the student
+                if self._hidden and group_column(teacher) is None:
+                    groups = group_source(X, metadata.get("sensitive_features"), self._hidden)
+                    metadata = {**metadata, "sensitive_features": groups}
+            if metadata.keys() - used:
                 raise TypeError(f"{list(metadata)} was passed, but a frozen teacher uses nothing.")
             whole = self._hidden and getattr(teacher, "n_features_in_", None) == X.shape[1]
             return X if whole else features, metadata

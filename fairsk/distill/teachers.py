@@ -11,6 +11,8 @@ from sklearn.frozen import FrozenEstimator
 from fairsk.fitting.crossfit import Job, cross_fit
 from fairsk.fitting.folds import Splits
 from fairsk.fitting.inner import aligned, final_step, fit_with, is_skorch_net
+from fairsk.fitting.wrappers import split_pipeline, transform
+from fairsk.inputs.columns import Coded
 from fairsk.inputs.frames import as_table, take_rows
 from fairsk.typing import Array
 
@@ -37,11 +39,14 @@ class Teacher:
     classes: Array
     weights: Array | None
     metadata: dict[str, Any]
+    labelled: Array | None = None  # marks the rows that have a label, if some have none
 
     def fit(self, rows: Array | None) -> Any:
         """Return the teacher fitted on these rows; a frozen one as it is."""
         if isinstance(self.estimator, FrozenEstimator):
             return self.estimator
+        if self.labelled is not None:
+            rows = np.flatnonzero(self.labelled) if rows is None else rows[self.labelled[rows]]
         X, y, weights = (self._rows_of(data, rows) for data in (self.X, self.y, self.weights))
         metadata = {name: self._rows_of(value, rows) for name, value in self.metadata.items()}
         return fit_with(clone(self.estimator), X, y, weights, **metadata)
@@ -59,8 +64,12 @@ class Teacher:
         return take_rows(data, rows) if shape[0] == len(self.y) else data
 
 
-def teach(teacher: Teacher, *, splits: Splits, n_jobs: int | None) -> tuple[Any, Array]:
+def teach(
+    teacher: Teacher, *, splits: Splits, n_jobs: int | None, read: bool = True
+) -> tuple[Any, Array | None]:
     """Return the teacher fitted on all rows, and its logits: out of fold if there are splits."""
+    if not read:
+        return teacher.fit(None), None
     on_all_rows = None, np.array([], dtype=int) if splits else None
     (fitted,) = cross_fit([Job(teacher, [on_all_rows, *splits])], n_jobs=n_jobs)
     return fitted.models[0], fitted.output
@@ -77,7 +86,9 @@ def read_logits(teacher: Any, X: Any, classes: Array, groups: Any = None) -> Arr
     found = getattr(teacher, "classes_", classes)
     has_logits = getattr(last, "_decides_by_logits", False)
     if hasattr(teacher, "predict_proba") and not has_logits:
-        chances = aligned(np.asarray(teacher.predict_proba(X), dtype=float), found, classes)
+        extra = {"sensitive_features": groups} if getattr(teacher, "use_groups", False) else {}
+        chances = np.asarray(teacher.predict_proba(X, **extra), dtype=float)
+        chances = aligned(chances, found, classes)
     elif hasattr(teacher, "decision_function"):
         scores = np.asarray(teacher.decision_function(X), dtype=float)
         if scores.ndim == 1:
@@ -98,6 +109,33 @@ def read_logits(teacher: Any, X: Any, classes: Array, groups: Any = None) -> Arr
     if chances.min() <= 0:
         chances = chances.clip(chances.min(where=chances > 0, initial=_SMALLEST_PROBABILITY))
     return np.log(chances)
+
+
+def fitted_setting(teacher: Any, name: str) -> Any:
+    """Return an attribute of the fitted model inside any Pipeline or wrapper, or None."""
+    _, last = split_pipeline(teacher)
+    if hasattr(last, "_injects"):
+        return fitted_setting(last.estimator_, name)
+    return getattr(last, name, None)
+
+
+def find_tutor(
+    teacher: Any, X: Any, labels: Coded, *, weights: Array | None, metadata: dict[str, Any]
+) -> Any:
+    """Return a fitted fair teacher's tutor for these rows, or None.
+
+    A teacher that injects noise has none, since the rows here are not as it saw them.
+    """
+    steps, last = split_pipeline(teacher)
+    if not hasattr(last, "_tutor") or any(hasattr(step, "_injects") for step in steps):
+        return None
+    return last._tutor(
+        transform(steps, X),
+        labels,
+        weights=weights,
+        sensitive_features=metadata.get("sensitive_features"),
+        ids=metadata.get("groups"),
+    )
 
 
 def _setting(teacher: Any, name: str) -> Any:

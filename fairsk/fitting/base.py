@@ -55,6 +55,7 @@ class BaseClassifier(ClassifierMixin, Versioned):
     """A classifier that hands X to its models untouched, less the group column."""
 
     _binary_only: ClassVar[bool] = False
+    _takes_missing_labels: ClassVar[bool] = False
 
     classes_: Array
     n_features_in_: int
@@ -75,13 +76,13 @@ class BaseClassifier(ClassifierMixin, Versioned):
             column_or_1d(y, warn=True)
         column = one_column(y, "y")
         X, weights = self._read_rows(X, column, sample_weight, sensitive_column, groups)
-        labels = encode_label_column(column, "y")
+        labels = encode_label_column(column, "y", allow_missing=self._takes_missing_labels)
         if self._binary_only and len(labels.values) > 2:
             raise ValueError(
                 f"Only binary classification is supported. {type(self).__name__} is binary "
                 f"only, and y has {len(labels.values)} classes: {show(labels.values)}."
             )
-        used = np.bincount(labels.codes, weights)
+        used = np.bincount(labels.codes, weights)[: len(labels.values)]
         if np.count_nonzero(used) < 2:
             raise ValueError("A classifier needs two classes or more, but y has only one class.")
         # One row of each class gives the labels in the user's own dtype.

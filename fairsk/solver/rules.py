@@ -11,13 +11,22 @@ A rule's table adds up the weights of the rows that get each decision::
     table[s, d, m] = sum of weights[i, m] over the rows i of stratum s with decision(i) = d
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fairsk.typing import Array
 
 _CHUNK_ROWS = 4096  # times a few dozen rules, this stays in the processor's cache
+
+
+class Tabulating(Protocol):
+    """All that a search needs of the rows."""
+
+    @property
+    def n_strata(self) -> int: ...
+
+    def tabulate(self, rules: Array) -> Array: ...
 
 
 class _Chunk(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 
 from fairsk.solver.problem import Constraint, Problem
 from fairsk.solver.program import PENALTY, Solution, Task, best_mixtures, merit
-from fairsk.solver.rules import Rows, constant_rules, priced_rule
+from fairsk.solver.rules import Rows, Tabulating, constant_rules, priced_rule
 from fairsk.typing import Array
 
 # A set of limits is settled once two rounds together gain less than this, a 500th of a point.
@@ -80,7 +80,7 @@ class Candidates:
             chosen[stratum] = merit(problem, trials, penalty=penalty).argmax()
         return first + chosen
 
-    def add(self, rules: list[Array], rows: Rows) -> None:
+    def add(self, rules: list[Array], rows: Tabulating) -> None:
         """Add rules, and tabulate them."""
         distinct = np.unique(np.round(rules, 6), axis=0)
         self.rules = np.concatenate([self.rules, distinct])
@@ -137,7 +137,7 @@ def solve(
 
 
 def search_rules(
-    samples: Sequence[tuple[Rows, Problem]],
+    samples: Sequence[tuple[Tabulating, Problem]],
     *,
     limit_sets: Sequence[Sequence[float]],
     cell_weights: Array,
@@ -189,7 +189,7 @@ def best_shares(
     return [shares[start : start + len(found)] for start in range(0, len(shares), len(found))]
 
 
-def _first_rules(rows: Rows, problem: Problem, cell_weights: Array) -> Candidates:
+def _first_rules(rows: Tabulating, problem: Problem, cell_weights: Array) -> Candidates:
     constants = constant_rules(
         n_strata=rows.n_strata, n_decisions=len(problem.objective), n_cells=len(cell_weights)
     )
@@ -198,7 +198,7 @@ def _first_rules(rows: Rows, problem: Problem, cell_weights: Array) -> Candidate
     return Candidates(problem, rules, rows.tabulate(rules))
 
 
-def _count_rounds(rows: Rows, problem: Problem) -> int:
+def _count_rounds(rows: Tabulating, problem: Problem) -> int:
     # Each stratum mixes on its own, so only the values within one make the search harder.
     n_values = max(
         sum(len(each.forms) for each in problem.constraints if each.stratum in (None, stratum))

@@ -22,4 +22,6 @@ def upgrade_state(state: dict[str, Any], class_names: Sequence[str]) -> dict[str
         state = estimators_0_1.upgrade_fair_classifier(state)
     if version == 1 and "TableEncoder" in class_names and "categories_" in state:
         state["_rare_shares"] = {}  # so it matches categories by their spelling alone, as it did
+    if version == 1 and "FairDistillClassifier" in class_names:
+        state = estimators_0_1.upgrade_student(state)
     return state

@@ -133,6 +133,14 @@ def upgrade_fair_classifier(state: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def upgrade_student(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of a `FairDistillClassifier`, which always took the likeliest class."""
+    if "classes_" not in state:
+        return state
+    point = {"positive": 1, "threshold": None, "selection_rate": None, "utility": None}
+    return state | {"_point": point} | ({"threshold_": 0.5} if len(state["classes_"]) == 2 else {})
+
+
 def scores(*, margins: Array, plain: Array, shares: Array, selected: Array) -> Array:
     """Return that release's ``predict_proba``, from the rules' margins[rule, row]."""
     # A margin is the plain one plus a price, so this scale keeps it within [-1, 1].

@@ -1,0 +1,88 @@
+"""One fit of a student to a teacher's logits."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from fairsk.distill.operating_point import StudentPoint
+from fairsk.distill.soft_labels import blend, soften
+from fairsk.distill.students import fit_student, student_probabilities
+from fairsk.fitting.categories import within_one_table
+from fairsk.fitting.inner import fit_with
+from fairsk.inputs.frames import take_rows
+from fairsk.typing import Array
+
+
+class Student(NamedTuple):
+    """A fitted student, and where it decides."""
+
+    model: Any
+    point: StudentPoint
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A student to fit, its rows, and how its targets are made.
+
+    A row without a label has the code ``len(classes)``, and learns from the teacher alone.
+    `point` is the teacher's.
+    """
+
+    student: Any
+    features: Any
+    labels: Array
+    classes: Array
+    weights: Array | None
+    alpha: float
+    soft_label: str
+    temperature: float
+    point: StudentPoint
+
+    def fit(self, logits: Array, rows: Array | None = None) -> Student:
+        """Fit a new student to the teacher's logits[row, class], on these rows or on all."""
+        has_label = self.labels < len(self.classes)
+        soft, point = self._soften(logits)
+        # Supervised steps of a Pipeline need some label for every row.
+        labels = np.where(has_label, self.labels, soft.argmax(axis=1))
+        targets = blend(soft, labels, self.alpha)
+        if self.alpha == 0:
+            rows = np.flatnonzero(has_label) if rows is None else rows[has_label[rows]]
+        elif not has_label.all():
+            targets[~has_label] = soft[~has_label]
+
+        features, weights = self.features, self.weights
+        if rows is not None and len(rows) < len(labels):
+            features, weights = take_rows(features, rows), take_rows(weights, rows)
+            labels, targets = labels[rows], targets[rows]
+        student = clone(self.student)
+        if self.alpha == 0 and hasattr(student, "predict_proba"):
+            return Student(fit_with(student, features, self.classes[labels], weights), point)
+        return Student(
+            fit_student(student, features, labels, self.classes, targets, weights), point
+        )
+
+    def decide(self, student: Student) -> tuple[Student, Array, Array | None]:
+        """Return the student with any capacity filled, and all rows' decisions and margins."""
+        with within_one_table():
+            probabilities = student_probabilities(student.model, self.features, self.classes)
+        point = student.point.filled(probabilities, self.weights)
+        return (
+            Student(student.model, point),
+            point.decide(probabilities),
+            point.margins(probabilities),
+        )
+
+    def _soften(self, logits: Array) -> tuple[Array, StudentPoint]:
+        """Return the soft labels, and the teacher's point as it lies among the targets."""
+        counted = np.ones(len(logits), dtype=bool) if self.weights is None else self.weights > 0
+        threshold, positive = self.point.threshold, self.point.positive
+        if threshold in (None, 0.5) or (self.soft_label, self.temperature) == ("softmax", 1):
+            return soften(logits, self.soft_label, self.temperature, counted), self.point
+        # A row that lies exactly on the threshold shows where softening moves it.
+        boundary = np.where(np.arange(2) == positive, threshold, 1 - threshold)
+        with_boundary = np.vstack([logits, np.log(boundary)])
+        soft = soften(with_boundary, self.soft_label, self.temperature, np.append(counted, False))
+        moved = self.alpha * soft[-1, positive] + (1 - self.alpha) * threshold
+        return soft[:-1], replace(self.point, threshold=float(moved))
