@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from benchmarks import data
 from fairsk import (
@@ -23,6 +23,7 @@ from fairsk import (
 )
 
 PARITY, ODDS = "demographic_parity", "equalized_odds"
+RATIO, OPPORTUNITY = "disparate_impact_ratio", "equal_opportunity"
 GROUPS = {
     "sex": lambda s: s["sex"].str.lower() == "male",
     "race": lambda s: s["race"].isin(["White", "Caucasian"]),
@@ -52,12 +53,23 @@ class Case:
     label_noise: Any = None
     known: float = 1.0
     logistic: bool = False
+    test_share: float = 0.4
 
     def model(self, folder, seed):
         if self.logistic:
             return LogisticRegression(solver="newton-cholesky")
         categorical = encoded(self.dataset, folder, False)[-1]
         return HistGradientBoostingClassifier(categorical_features=categorical, random_state=seed)
+
+    def rows(self, folder, seed):
+        """Return the training and the test rows, and any patients, who are each on one side."""
+        X, _, sensitive, _ = encoded(self.dataset, folder, self.logistic)
+        options = {"test_size": self.test_share, "random_state": seed}
+        if "patient" not in sensitive:
+            return *train_test_split(np.arange(len(X)), **options), None
+        patients = sensitive["patient"].to_numpy()
+        train, test = next(GroupShuffleSplit(**options).split(X, groups=patients))
+        return train, test, patients[train]
 
     def split(self, folder, seed):
         """Return corrupted training data, clean test data, and the test rows' recorded groups."""
@@ -73,13 +85,14 @@ class Case:
             seen = corrupt_groups(groups, self.group_noise, y=y, random_state=seed)
         if self.known < 1:
             seen = np.where(rng.random(len(seen)) < self.known, seen, np.nan)
-        train, test = train_test_split(np.arange(len(y)), test_size=0.4, random_state=seed)
+        train, test, _ = self.rows(folder, seed)
         return (X[train], labels[train], seen[train]), (X[test], y[test], groups[test]), seen[test]
 
-    def fair_model(self, folder, seed, budget=0.01):
+    def fair_model(self, folder, seed, budget=0.01, **settings):
         noise = {"group_noise": self.group_noise, "label_noise": self.label_noise}
-        options = {"constraint": self.constraint, "max_gap": budget, "random_state": seed}
-        return NoiseAwareFairClassifier(self.model(folder, seed), **noise, **options)
+        limit = {"min_ratio" if self.constraint == RATIO else "max_gap": budget}
+        options = {"constraint": self.constraint, "random_state": seed, **noise, **limit}
+        return NoiseAwareFairClassifier(self.model(folder, seed), **options | settings)
 
 
 def measure(predicted, y, groups):
@@ -90,6 +103,16 @@ def measure(predicted, y, groups):
         ODDS: equalized_odds_gap(y, predicted, sensitive_features=groups),
         "selected": float(predicted.mean()),
     }
+
+
+def by_chance(figure, groups, within):
+    """The mean of figure(groups) with the groups shuffled, which leaves only sampling error."""
+    rng, shuffled, draws = np.random.default_rng(0), groups.copy(), []
+    for _ in range(100):
+        for value in np.unique(within):
+            shuffled[within == value] = rng.permutation(groups[within == value])
+        draws.append(figure(shuffled))
+    return float(np.mean(draws))
 
 
 TABLE_7, TABLE_8, BIASED = (

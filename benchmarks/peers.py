@@ -1,7 +1,7 @@
 """Other libraries' constrained learners, on the same data, base model and budget.
 
 None takes a noise model, so each gets the recorded groups, or the likeliest of probabilities.
-Each function fits, and returns a function of test rows and their recorded groups.
+Each function of PEERS fits, and returns a function of test rows and their recorded groups.
 """
 
 import numpy as np
@@ -9,9 +9,9 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, EqualizedOdds, ExponentiatedGradient
 from oxonfair import DataDict, FairPredictor, group_metrics
 from sklearn.base import clone
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
-from benchmarks.cases import PARITY
+from benchmarks.cases import PARITY, RATIO
 
 
 def hard(groups):
@@ -37,7 +37,7 @@ def thresholds(model, constraint, budget, X, y, groups):
     return lambda X, seen: fitted.predict(X, sensitive_features=hard(seen), random_state=0)
 
 
-def oxonfair(model, constraint, budget, X, y, groups):
+def oxonfair_predictor(model, constraint, budget, X, y, groups):
     groups = hard(groups)
     train, held = train_test_split(np.arange(len(y)), test_size=0.3, random_state=0)
     known, held = train[groups[train] >= 0], held[groups[held] >= 0]
@@ -59,7 +59,37 @@ def oxonfair(model, constraint, budget, X, y, groups):
         )
     else:  # its equalized odds is the mean of the two differences
         fitted.fit(group_metrics.accuracy, group_metrics.equalized_odds, budget / 2)
+    return fitted
+
+
+def oxonfair(*problem):
+    fitted = oxonfair_predictor(*problem)
     return lambda X, _: fitted.predict({"data": X})
+
+
+def oxonfair_at_capacity(model, constraint, limit, share, X, y, groups, *, ids, use_groups):
+    """The most precise decisions that select this share or more, under a ratio or equal recall.
+
+    These settings did best on other splits, among both of its searches, two objectives, and group
+    models with and without balanced classes.
+    """
+    ids = np.arange(len(y)) if ids is None else ids
+    train, held = next(GroupShuffleSplit(test_size=0.3, random_state=0).split(X, groups=ids))
+    settings, is_ratio = {}, constraint == RATIO
+    if not use_groups:
+        inferred = clone(model).set_params(class_weight="balanced").fit(X[train], groups[train])
+        is_sure = (inferred.predict_proba(X[held]).max(axis=0) > 2 / 3).all()
+        settings = {"inferred_groups": inferred, "threshold": 2 / 3 if is_ratio and is_sure else 0}
+    validation = DataDict(y[held], X[held], groups[held])
+    fitted = FairPredictor(model.fit(X[train], y[train]), validation, **settings).fit(
+        group_metrics.precision,
+        group_metrics.pos_pred_rate.ratio if is_ratio else group_metrics.recall.max_diff,
+        limit,
+        greater_is_better_const=is_ratio,
+        additional_constraints=[(group_metrics.pos_pred_rate, share, ">")],
+    )
+    # It wants a target even to predict, and does not read it.
+    return lambda X, seen: fitted.predict(DataDict(np.zeros(len(X)), X, seen))
 
 
 PEERS = {"fairlearn reduction": reduction, "fairlearn thresholds": thresholds, "OxonFair": oxonfair}

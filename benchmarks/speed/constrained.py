@@ -1,56 +1,64 @@
-"""The constrained classifier's fit time, the cost of a frontier, and its growth with the rows."""
+"""The constrained classifier's time to fit and to predict, and its growth with the rows."""
 
 from functools import partial
 
-import numpy as np
-from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.cases import CASES
-from benchmarks.harness import duration, options, peak_bytes, table, timed
-from benchmarks.peers import PEERS
+from benchmarks.cases import ODDS, PARITY, Case
+from benchmarks.harness import duration, options, peak_bytes, seconds, table, timed
+from benchmarks.peers import oxonfair, reduction
 from fairsk import NoiseAwareFairClassifier
 from fairsk.datasets import make_biased_classification
 
-NAMES = [
-    "Adult, sex, parity, group noise",
-    "Adult, sex, odds, no noise",
-    "ACS, sex, parity, group noise",
-    "ACS, sex, odds, label noise",
-]
+# With true groups, so that every library has the same work to do.
+CASES = {
+    "Adult, parity": Case("adult", "sex", PARITY),
+    "Adult, odds": Case("adult", "sex", ODDS),
+    "ACS, parity": Case("acs", "sex", PARITY),
+    "ACS, odds": Case("acs", "sex", ODDS),
+}
+BUDGET, SEED = 0.02, 0
+FIT_SECONDS = 4  # for repeats of each fit, of which the quickest counts
+BATCH_ROWS = 10_000
+
+
+def time_case(case, folder, most_rows):
+    """Return the cells of the table of fits, and those of the table of predictions."""
+    train, (test, *_), _ = case.split(folder, SEED)
+    train = [part[:most_rows] for part in train]
+    plain, fair = case.model(folder, SEED), case.fair_model(folder, SEED, BUDGET)
+    one_fit = seconds(partial(plain.fit, *train[:2]), FIT_SECONDS)
+    ours = seconds(partial(fair.fit, *train), FIT_SECONDS)
+    problem = case.model(folder, SEED), case.constraint, BUDGET, *train
+    peers = [seconds(partial(peer, *problem), FIT_SECONDS) for peer in (oxonfair, reduction)]
+    fits = [duration(one_fit), duration(ours), *(f"{duration(t)} ({t / ours:.2f}x)" for t in peers)]
+
+    predictions = []
+    for rows in (test[:BATCH_ROWS], test[:1]):
+        floor, taken = (seconds(partial(model.predict, rows)) for model in (plain, fair))
+        predictions += [duration(taken), f"{taken / floor:.2f}"]
+    return fits, predictions
+
+
+def time_scale(n_rows):
+    X, *rest = make_biased_classification(n_rows, 50, random_state=SEED)
+    fit = partial(NoiseAwareFairClassifier(LogisticRegression(), group_noise=0.1).fit, X, *rest)
+    taken, peak = timed(fit)[1], peak_bytes(fit)
+    return [f"{n_rows:,} x 50", duration(taken), f"{1 + peak / X.nbytes:.2f}"]
 
 
 def main():
-    args, rows = options(__doc__), []
-    for name in NAMES:
-        case = CASES[name]
-        train, *_ = case.split(args.data, 0)
-        model = case.fair_model(args.data, 0)
-        ours = min(timed(partial(model.fit, *train))[1] for _ in range(2))
-        parallel = clone(model).set_params(n_jobs=2)
-        both = min(timed(partial(parallel.fit, *train))[1] for _ in range(2))
-        more = sum(timed(partial(model.with_max_gap, gap))[1] for gap in np.linspace(0, 0.1, 20))
-        peers = [
-            timed(partial(peer, case.model(args.data, 0), case.constraint, 0.01, *train))[1]
-            for peer in PEERS.values()
-        ]
-        ratios = [f"{t / ours:.1f}x ({t / both:.1f}x)" for t in peers]
-        rows.append([name, duration(ours), *ratios, f"{1 + more / ours:.2f}"])
-    header = ["Case", "Fit", *(f"Speed against {p}" for p in PEERS), "With 20 budgets, in fits"]
-    table("constrained-speed", header, rows, args.record)
+    args = options(__doc__, rows=1_000_000)
+    found = {name: time_case(case, args.data, args.rows) for name, case in CASES.items()}
+    header = ["Case", "Plain model", "fairsk", "OxonFair", "fairlearn reduction"]
+    table("constrained-speed", header, [[n, *fits] for n, (fits, _) in found.items()], args.record)
+    header = ["Case", f"{BATCH_ROWS:,} rows", "In plain models", "One row", "In plain models"]
+    rows = [[name, *predictions] for name, (_, predictions) in found.items()]
+    table("constrained-predict", header, rows, args.record)
 
-    rows = []
-    for n in (100_000, 1_000_000):
-        data = make_biased_classification(n, 50, random_state=0)
-        fit = partial(NoiseAwareFairClassifier(LogisticRegression(), group_noise=0.1).fit, *data)
-        time, peak = timed(fit)[1], peak_bytes(fit)
-        rows.append([f"{n:,} x 50", duration(time), f"{1 + peak / data[0].nbytes:.2f}"])
-    table(
-        "constrained-scale",
-        ["Data", "Fit", "Peak memory with the data, in sizes of X"],
-        rows,
-        args.record,
-    )
+    rows = [time_scale(n_rows) for n_rows in (args.rows // 10, args.rows)]
+    header = ["Data", "Fit", "Peak memory with the data, in sizes of X"]
+    table("constrained-scale", header, rows, args.record)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,14 @@
 """How often gap_interval_ covers the fitted model's gap in the population."""
 
-import itertools
 import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cases import BIASED, ODDS, PARITY, TABLE_8, measure
-from benchmarks.harness import options, spread, table
+from benchmarks.harness import options, resumable, spread, table
 from fairsk import NoiseAwareFairClassifier, corrupt_groups, corrupt_labels
 from fairsk.datasets import make_biased_classification
 
@@ -18,21 +18,41 @@ NOISES = {
     "label": (None, BIASED, 1),
     "10% known": (None, None, 0.1),
 }
+N_FEATURES, N_POPULATION = 6, 200_000
 
 
-def scenario(constraint, noise, n, repeats):
-    warnings.simplefilter("ignore")
-    (group_noise, label_noise, known), found = NOISES[noise], []
-    rows, *truth = make_biased_classification(200_000, 6, random_state=repeats)
+class Setting(NamedTuple):
+    model: Any
+    n_rows: int
+    shape: dict
+
+
+SETTINGS = {
+    "logistic": Setting(LogisticRegression(), 5000, {}),
+    # Adult's size, shares and base rates: enough rows for the trees to be read on their own ones.
+    "boosted": Setting(
+        HistGradientBoostingClassifier(),
+        30_000,
+        {"group_shares": [1 / 3, 2 / 3], "base_rates": [0.11, 0.3]},
+    ),
+}
+CASES = [("logistic", constraint, noise) for constraint in (PARITY, ODDS) for noise in NOISES]
+CASES.append(("boosted", ODDS, "none"))
+
+
+@resumable
+def coverage_row(kind, constraint, noise, repeats):
+    (estimator, n, shape), (group_noise, label_noise, known) = SETTINGS[kind], NOISES[noise]
+    rows, *truth = make_biased_classification(
+        N_POPULATION, N_FEATURES, **shape, random_state=repeats
+    )
+    found = []
     for seed in range(repeats):
-        X, y, groups = make_biased_classification(n, 6, random_state=seed)
-        seen = np.where(
-            np.arange(n) < known * n,
-            corrupt_groups(groups, group_noise, y=y, random_state=seed),
-            np.nan,
-        )
+        X, y, groups = make_biased_classification(n, N_FEATURES, **shape, random_state=seed)
+        seen = corrupt_groups(groups, group_noise, y=y, random_state=seed)
+        seen = np.where(np.arange(n) < known * n, seen, np.nan)
         model = NoiseAwareFairClassifier(
-            LogisticRegression(),
+            estimator,
             constraint=constraint,
             group_noise=group_noise,
             label_noise=label_noise,
@@ -40,32 +60,20 @@ def scenario(constraint, noise, n, repeats):
         )
         model.fit(X, corrupt_labels(y, label_noise, groups=groups, random_state=seed), seen)
         figures, (low, high) = measure(model.predict(rows), *truth), model.gap_interval_
-        found.append(
-            [
-                low <= figures[constraint] <= high,
-                high - low,
-                figures[constraint],
-                figures["selected"],
-            ]
-        )
-    covered, width, gap, selected = np.transpose(found)
-    return [
-        constraint.replace("_", " "),
-        noise,
-        f"{n:,}",
-        f"{covered.mean():.2f}",
-        f"{width.mean():.3f}",
-        spread(gap),
-        f"{selected.mean():.2f}",
-    ]
+        gap = figures[constraint]
+        found.append([low <= gap <= high, high - low, model.gap_, gap, figures["selected"]])
+    covered, width, estimate, gap, selected = np.transpose(found)
+    case = [f"{kind}, {n:,} rows", constraint.replace("_", " "), noise]
+    interval = [f"{covered.sum():.0f} of {repeats}", f"{width.mean():.3f}"]
+    return [*case, *interval, f"{estimate.mean():.3f}", spread(gap), f"{selected.mean():.2f}"]
 
 
 def main():
-    args = options(__doc__, repeats=100, jobs=2)
-    cases = itertools.product((PARITY, ODDS), NOISES, (5000,))
-    rows = Parallel(args.jobs)(delayed(scenario)(*case, args.repeats) for case in cases)
-    header = ["Constraint", "Noise", "Rows", "Coverage", "Width", "Population gap", "Selected"]
-    table("constrained-coverage", header, rows, args.record)
+    args = options(__doc__, repeats=100)
+    warnings.simplefilter("ignore")
+    rows = [coverage_row(*case, args.repeats) for case in CASES]
+    header = ["Model", "Constraint", "Noise", "Covered", "Width", "`gap_`", "Population gap"]
+    table("constrained-coverage", [*header, "Selected"], rows, args.record)
 
 
 if __name__ == "__main__":

@@ -1,69 +1,73 @@
-"""True gaps and accuracy of the constrained classifier, its students and its peers."""
+"""True gaps and accuracy of the constrained classifier and its peers, under simulated noise."""
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 
-from benchmarks.cases import CASES, ODDS, PARITY, measure
-from benchmarks.harness import options, resumable, spread, table
+from benchmarks.cases import CASES, ODDS, PARITY, by_chance, measure
+from benchmarks.harness import DOCS, resumable, table
 from benchmarks.peers import PEERS
-from fairsk import FairDistillClassifier
+from benchmarks.training.splits import split_options, summary, under
 
 BUDGET = 0.01
+COLUMNS = {"accuracy": "Accuracy, %", PARITY: "Parity gap", ODDS: "Odds gap"}
+COLUMNS["selected"] = "Selected"
+
+
+def figures(predicted, y, groups):
+    return {COLUMNS[key]: value for key, value in measure(np.asarray(predicted), y, groups).items()}
 
 
 @resumable
-def peer_split(folder, name, peer, seed):
-    case = CASES[name]
+def peer_split(folder, name, seed):
+    case, found = CASES[name], {}
     train, (X, *truth), seen = case.split(folder, seed)
-    predict = PEERS[peer](case.model(folder, seed), case.constraint, BUDGET, *train)
-    return measure(np.asarray(predict(X, seen)), *truth)
-
-
-def by_chance(predicted, y, groups, constraint):
-    """The mean figures once the groups are shuffled, which leaves only sampling error in a gap."""
-    rng, shuffled, draws = np.random.default_rng(0), groups.copy(), []
-    for _ in range(100):
-        for rows in (y == 0, y == 1) if constraint == ODDS else (y >= 0,):
-            shuffled[rows] = rng.permutation(groups[rows])
-        draws.append(measure(predicted, y, shuffled))
-    return {key: np.mean([draw[key] for draw in draws]) for key in draws[0]}
+    for method, peer in PEERS.items():
+        predict = peer(case.model(folder, seed), case.constraint, BUDGET, *train)
+        found[method] = figures(predict(X, seen), *truth)
+    return found
 
 
 @resumable
 def own_split(folder, name, seed):
     case = CASES[name]
-    train, (X, *truth), _ = case.split(folder, seed)
-    fair, plain = case.fair_model(folder, seed, BUDGET).fit(*train), case.model(folder, seed)
-    models = {"unconstrained": clone(plain).fit(*train[:2]), "**fairsk**": fair}
-    if name.startswith("Adult, sex, parity"):
-        models["fairsk, budget 0.015"] = fair.with_max_gap(0.015)
-        models["fairsk's student"] = FairDistillClassifier(FrozenEstimator(fair), plain).fit(
-            *train[:2]
-        )
-    found = {method: measure(model.predict(X), *truth) for method, model in models.items()}
-    found["groups shuffled"] = by_chance(fair.predict(X), *truth, case.constraint)
+    train, (X, y, groups), _ = case.split(folder, seed)
+    fair = case.fair_model(folder, seed, BUDGET).fit(*train)
+    models = {"unconstrained": fair.estimator_, "**fairsk**": fair}
+    if case.constraint == ODDS and not case.logistic:
+        models["fairsk, `cv=3`"] = case.fair_model(folder, seed, BUDGET, cv=3).fit(*train)
+    decisions = {method: model.predict(X) for method, model in models.items()}
+    found = {method: figures(predicted, y, groups) for method, predicted in decisions.items()}
+
+    predicted, within = decisions["**fairsk**"], y if case.constraint == ODDS else np.zeros_like(y)
+    floor = by_chance(lambda each: measure(predicted, y, each)[case.constraint], groups, within)
+    shuffled = {COLUMNS[case.constraint]: floor, "Selected": predicted.mean()}
+    return found | {"groups shuffled": shuffled}
+
+
+def recorded_rows():
+    """Return the rows that the manual has for each case, without the case's name."""
+    page = (DOCS / "benchmarks" / "training.md").read_text(encoding="utf-8")
+    lines = page.split("<!-- table: constrained -->")[1].split("<!-- end -->")[0].strip()
+    found, name = {}, ""
+    for line in lines.splitlines()[2:]:
+        first, *row = (cell.strip() for cell in line.split("|")[1:-1])
+        name = first or name
+        found.setdefault(name, []).append(row)
     return found
 
 
 def main():
-    args, rows = options(__doc__, splits=10, only="all"), []
+    """With `--only fairsk` or `--only peers`, the other side keeps its recorded rows."""
+    args, rows, recorded = split_options(__doc__, only="all"), [], recorded_rows()
     for name in CASES:
-        results, constraint = {}, CASES[name].constraint
-        for seed in range(args.splits):
-            found = own_split(args.data, name, seed) if args.only != "peers" else {}
-            if args.only != "fairsk":
-                found |= {peer: peer_split(args.data, name, peer, seed) for peer in PEERS}
-            for method, figures in found.items():
-                results.setdefault(method, []).append(figures)
-        for position, (method, splits) in enumerate(results.items()):
-            figures = [spread([s[key] for s in splits]) for key in (PARITY, ODDS, "selected")]
-            accuracy = spread([s["accuracy"] for s in splits], 2, 100)
-            if method == "groups shuffled":  # only the constraint's gap means anything
-                figures[constraint == PARITY], accuracy = "", ""
-            rows.append(["" if position else name, method, accuracy, *figures])
-    header = ["Case", "Method", "Accuracy, %", "Parity gap", "Odds gap", "Selected"]
-    table("constrained", header, rows, args.record)
+        lines = []
+        for side, run in {"fairsk": own_split, "peers": peer_split}.items():
+            if args.only in ("all", side):
+                splits = [run(args.data, name, seed) for seed in args.seeds]
+                lines += summary(splits, COLUMNS.values())
+            else:
+                lines += [r for r in recorded.get(name, []) if (r[0] in PEERS) == (side == "peers")]
+        rows += under(name, lines)
+    table("constrained", ["Case", "Method", *COLUMNS.values()], rows, args.record)
 
 
 if __name__ == "__main__":
