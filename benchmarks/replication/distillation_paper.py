@@ -66,28 +66,53 @@ GRID = {
     }
     for teacher, soft, alpha in itertools.product(TEACHERS, SOFT_LABELS, (0.5, 0.9))
 }
+# The authors' notebook has no alpha or temperature, and trains its student for 50 epochs.
+NOTEBOOK = "Student: overfitted teacher alone"
+NOTEBOOK_SETTINGS = {
+    **TEACHERS["overfitted"],
+    "student": SoftLabelNet(max_epochs=50),
+    "alpha": 1,
+    "temperature": 1,
+}
+
+
+class Split:
+    """One split of a data set, and figures[model][rows][attribute] for the models fitted on it."""
+
+    def __init__(self, folder, dataset, seed):
+        self.frame, self.y, sensitive = getattr(data, dataset)(folder)
+        self.train, *held = three_way_split(len(self.y), seed)
+        self.held = dict(zip(("validation", "test"), held))
+        self.X = TableEncoder("onehot").fit(self.frame.iloc[self.train]).transform(self.frame)
+        self.groups = {name: GROUPS[name](sensitive).to_numpy(int) for name in ("race", "sex")}
+        self.seed, self.figures = seed, {}
+
+    def record(self, name, model, raw=False, score=measure):
+        X = self.frame if raw else self.X
+        model.set_params(random_state=self.seed)
+        model.fit(X.iloc[self.train] if raw else X[self.train], self.y[self.train])
+        output = model.predict_proba(X)[:, 1]
+        output = (output > 0.5).astype(int) if score is measure else output
+        self.figures[name] = {
+            part: {a: score(output[rows], self.y[rows], g[rows]) for a, g in self.groups.items()}
+            for part, rows in self.held.items()
+        }
+
+
+@resumable
+def notebook_split(folder, dataset, seed):
+    """Return the figures of the notebook's student, and of the control."""
+    split = Split(folder, dataset, seed)
+    split.record("curve", SoftLabelNet(**LARGE), score=threshold_curve)
+    split.record(NOTEBOOK, FairDistillClassifier(**NOTEBOOK_SETTINGS))
+    return split.figures
 
 
 @resumable
 def distillation_split(folder, dataset, seed):
-    """Return figures[model][rows][attribute] for every model."""
-    frame, y, sensitive = getattr(data, dataset)(folder)
-    train, *held = three_way_split(len(y), seed)
-    X = TableEncoder("onehot").fit(frame.iloc[train]).transform(frame)
-    parts, found = dict(zip(("validation", "test"), held)), {}
-    groups = {name: GROUPS[name](sensitive).to_numpy(int) for name in ("race", "sex")}
-
-    def record(name, model, rows=X, score=measure):
-        take = rows.iloc if hasattr(rows, "iloc") else rows
-        output = (
-            model.set_params(random_state=seed).fit(take[train], y[train]).predict_proba(rows)[:, 1]
-        )
-        output = (output > 0.5).astype(int) if score is measure else output
-        found[name] = {
-            p: {a: score(output[i], y[i], g[i]) for a, g in groups.items()}
-            for p, i in parts.items()
-        }
-
+    """Return the figures of every other model."""
+    split = Split(folder, dataset, seed)
+    record, found, train = split.record, split.figures, split.train
     record("curve", SoftLabelNet(**LARGE), score=threshold_curve)
     found["Hard labels"] = {p: {a: c[0] for a, c in by.items()} for p, by in found["curve"].items()}
     record("DRO", DROClassifier(**LARGE))
@@ -95,7 +120,7 @@ def distillation_split(folder, dataset, seed):
     record(
         "FairRF",
         FairRFClassifier(related_features=RELATED[dataset], warm_up=len(train) // 256, **LARGE),
-        frame,
+        raw=True,
     )
     student = SoftLabelNet(early_stopping=True, patience=3)
     record("Student, hard labels", student)
@@ -132,7 +157,11 @@ def main():
     args = options(__doc__, splits=10, large_splits=5)
     counts = {"compas": args.splits, "adult": args.large_splits}
     results = {
-        d: [distillation_split(args.data, d, seed) for seed in range(n)] for d, n in counts.items()
+        dataset: [
+            notebook_split(args.data, dataset, seed) | distillation_split(args.data, dataset, seed)
+            for seed in range(count)
+        ]
+        for dataset, count in counts.items()
     }
     for (dataset, attribute), (number, *gaps) in PRINTED.items():
         splits, printed = results[dataset], dict(zip(METHODS, zip(ACCURACY[dataset], *gaps)))
@@ -143,6 +172,7 @@ def main():
                 key=lambda n: gain(splits, n, "validation", attribute),
             )
             names[best] = f"Student: {best}"
+        names[NOTEBOOK] = NOTEBOOK
         curves = [split["curve"]["test"][attribute] for split in splits]
         rows = [
             row(title, printed.get(name), [s[name]["test"][attribute] for s in splits], curves)
@@ -160,6 +190,7 @@ def main():
             "overfitted teacher, softmax, T=1, alpha=0.5",
             ranked[-1],
             "Student, hard labels",
+            NOTEBOOK,
         ]
     )
     rows = [
