@@ -28,6 +28,7 @@ from fairsk.typing import Array
 
 _NEGLIGIBLE = 2e-6  # just above the floor under a teacher's probabilities
 _ROW_COUNTS = ("min_samples_leaf", "min_samples_split", "min_child_samples")
+_UNBALANCE_PARAMS = ("is_unbalance", "unbalance", "unbalanced_sets")  # LightGBM's, with aliases
 _AUTO_STOPPING_ROWS = 10_000  # from which HistGradientBoosting stops early by default
 
 
@@ -57,6 +58,10 @@ def fit_on_copies(
             "balanced", classes=codes, y=labels, sample_weight=weights
         )
         changes["class_weight"] = None
+    if len(classes) == 2 and (unbalanced := list(filter(given.get, _UNBALANCE_PARAMS))):
+        counts = np.bincount(labels, minlength=2).clip(1)  # LightGBM counts rows, not weights
+        mass = mass * counts.max() / counts
+        changes |= dict.fromkeys(unbalanced, False)
     per_row = kept.sum() / kept.any(axis=1).sum()
     is_catboost = comes_from(model, "catboost")  # whose parameters are fixed once it is fitted
     for name in () if is_catboost else _ROW_COUNTS:
