@@ -134,7 +134,8 @@ class NoiseAwareFairClassifier(BaseClassifier):
     estimator_ : estimator
         The model of the label.
     estimators_ : list
-        For each fold, that model followed by the fold's models of the group.
+        For each fold, that model followed by the fold's models of the group. With a capacity, only
+        the first fold is kept.
     classes_ : ndarray
         The labels.
 

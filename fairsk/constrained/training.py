@@ -74,8 +74,12 @@ def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Tr
     frontier = trace_frontier(
         posing, point, limits=request.limits, draws=draws if may_mix else None
     )
+    models = fitted.models
+    if point.selection_rate is not None and not is_discrete and not certifies:
+        # The folds' mean is smoother than the scores that filled the capacity, and would miss it.
+        models = replace(models, by_fold=models.by_fold[:1])
     return Trained(
-        models=fitted.models,
+        models=models,
         calibration=calibration,
         reader=reader,
         strata=Strata(data.strata_position, data.strata.values),

@@ -43,11 +43,12 @@ _MEASURING = 1, 4
 _MOST_ATTEMPTS = 5  # of each of the two kinds; a linear student needs about three of the first
 _STEP_FACTOR = 2.0  # as in a bisection
 # The teacher's floor on prices suits its own log loss, but would cap what a stronger rule teaches.
-_LOW_FLOOR = 0.1
+# So each attempt after the second lowers it by this factor.
+_FLOOR_FACTOR = 0.6
 # Shifts of the logits to consider. The largest moves even odds by twelve points.
 _SHIFTS = np.linspace(-0.5, 0.5, 41)
-# A student may pass a limit by half a point, or half a standard error: a refit would chase noise.
-_TOLERANCE, _TOLERATED_ERRORS = 0.005, 0.5
+# A student may pass a limit by half a point or most of a standard error: a refit would chase noise.
+_TOLERANCE, _TOLERATED_ERRORS = 0.005, 0.75
 # One that stays this far inside a limit that binds its teacher wastes skill, and is taught again.
 _WASTED_ROOM = 0.02
 # To certify, the first student leaves all the room needed, and the second this share of it.
@@ -201,7 +202,8 @@ class Tutor:
 
         drift, missed, step = np.zeros_like(aim.table), np.zeros_like(aim.table), 1.0
         for number in range(_MOST_ATTEMPTS):
-            latest = attempt(self._lesson(aim.rule, floor=_LOW_FLOOR if number else None))
+            floor = self.score.floor * _FLOOR_FACTOR ** max(number - 1, 0)
+            latest = attempt(self._lesson(aim.rule, floor=floor))
             if latest.excess <= 0 and (number > 1 or not self._wastes_room(latest.table, wanted)):
                 break
             # Steps shorten after a student that overreacts, and lengthen after a sluggish one.
