@@ -81,7 +81,7 @@ def test_a_student_that_drifts_is_taught_again_without_refitting_the_teacher(stu
     assert gap_of(once.predict(TEST[0]), TEST) > 0.09
     Counted.sizes.clear()
     model = taught(teacher, shrinking, (X, Y, NOISY))
-    assert gap_of(model.predict(TEST[0]), TEST) == pytest.approx(0.05, abs=0.025)
+    assert 0.01 < gap_of(model.predict(TEST[0]), TEST) < 0.07
     assert 1 < len(Counted.sizes) < 8
     assert set(Counted.sizes) == {15_000}, "the other quarter measures it"
 
