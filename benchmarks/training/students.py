@@ -4,7 +4,6 @@ import time
 import warnings
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -63,9 +62,8 @@ def student_split(folder, dataset, seed):
 
     models = {"unconstrained": (plain, plain_time), "teacher": (teacher, teacher_time)}
     for name, student in students.items():
-        model = FairDistillClassifier(FrozenEstimator(teacher), student)
-        model, student_time = fitted(model, X, y, sensitive_features=seen)
-        models[name] = model, teacher_time + student_time
+        model = FairDistillClassifier(teacher, student)
+        models[name] = fitted(model, X, y, sensitive_features=seen)
     found = {}
     for name, (model, seconds) in models.items():
         scores, predicted = model.predict_proba(X_test)[:, 1], model.predict(X_test)

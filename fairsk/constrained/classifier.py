@@ -33,7 +33,7 @@ from fairsk.fitting.defaults import default_model
 from fairsk.fitting.inner import final_step, fit_with
 from fairsk.fitting.wrappers import own_cut_off
 from fairsk.inputs.columns import Coded, check_rows
-from fairsk.inputs.frames import as_table, column_names, group_source
+from fairsk.inputs.frames import as_table, column_names, group_source, series_as_frame
 from fairsk.inputs.labels import positive_class
 from fairsk.noise.spec import GroupNoiseLike, LabelNoiseLike
 from fairsk.preparing import prepare
@@ -242,6 +242,8 @@ class NoiseAwareFairClassifier(BaseClassifier):
         self
         """
         request = read_request(self.get_params(deep=False))
+        if self.estimator is None:
+            X = series_as_frame(X)
         if request.limits:
             features, labels, weights, columns = self._read_with_groups(
                 X, y, sample_weight, sensitive_features
@@ -270,9 +272,11 @@ class NoiseAwareFairClassifier(BaseClassifier):
         warn_of_unresolved(data.unresolved)
         fit = cached(self.memory, fit_models, ignore=["n_jobs", "verbose"])
         options = {"n_jobs": self.n_jobs, "verbose": self.verbose}
-        trained = train(
+        trained, scores = train(
             data, request, functools.partial(fit, estimator, group_estimator, **options)
         )
+        if hasattr(self, "_training_scores"):  # a student asked for them, and takes them away
+            self._training_scores = scores
         self.estimators_ = trained.models.by_fold
         self.estimator_ = self.estimators_[0][0]
         self.objective_ = trained.frontier.point.objective
@@ -394,7 +398,14 @@ class NoiseAwareFairClassifier(BaseClassifier):
         warn_of_trouble(limits, measured.intervals, lost_skill=frontier.lost_skill(shares[0]))
 
     def _tutor(
-        self, X: Any, labels: Coded, *, weights: Array | None, sensitive_features: Any, ids: Any
+        self,
+        X: Any,
+        labels: Coded,
+        *,
+        weights: Array | None,
+        sensitive_features: Any,
+        ids: Any,
+        training_scores: Any,
     ) -> Tutor | None:
         """Return a student's tutor on these rows, of which some may have no label.
 
@@ -413,6 +424,7 @@ class NoiseAwareFairClassifier(BaseClassifier):
             weights=weights,
             columns=group_columns(sensitive_features),
             ids=ids,
+            training_scores=training_scores,
         )
 
     @property

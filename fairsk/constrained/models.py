@@ -39,6 +39,11 @@ class Scores(NamedTuple):
         """Return the scores of some rows."""
         return Scores(self.label[:, rows], [each[:, rows] for each in self.groups])
 
+    def put(self, rows: Array, scores: "Scores") -> None:
+        """Replace the scores of some rows."""
+        for whole, part in zip([self.label, *self.groups], [scores.label, *scores.groups]):
+            whole[:, rows] = part
+
 
 def mean_scores(by_fold: list[Scores]) -> Scores:
     """Return the mean scores of folds that share the label's model."""

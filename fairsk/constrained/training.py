@@ -36,8 +36,13 @@ _MOSTLY_REPEATED = 0.8
 _LUMPY = 0.01
 
 
-def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Trained:
-    """Take the steps. `fit_models` is `models.fit_models`, with the estimators filled in."""
+def train(
+    data: Data, request: Request, fit_models: Callable[..., Fitted]
+) -> tuple[Trained, Scores]:
+    """Take the steps. `fit_models` is `models.fit_models`, with the estimators filled in.
+
+    With the result come the rows' scores, out of fold where need be, which no model may keep.
+    """
     membership, n_rows = data.membership, len(data.membership.labels)
     reader = record_reader(membership, n_columns=len(data.columns)) if request.use_groups else None
     certifies = request.confidence_level is not None
@@ -78,7 +83,7 @@ def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Tr
     if point.selection_rate is not None and not is_discrete and not certifies:
         # The folds' mean is smoother than the scores that filled the capacity, and would miss it.
         models = replace(models, by_fold=models.by_fold[:1])
-    return Trained(
+    trained = Trained(
         models=models,
         calibration=calibration,
         reader=reader,
@@ -88,6 +93,7 @@ def train(data: Data, request: Request, fit_models: Callable[..., Fitted]) -> Tr
         n_rows=n_rows,
         seed=request.seed,
     )
+    return trained, scores
 
 
 def _some(values: Any, rows: Array | None) -> Any:
@@ -147,11 +153,8 @@ def _scores_of_all(
         return fitted.scores
     with within_one_table():
         scores = mean_scores(fitted.models.read(features))
-    if not as_predicted:
-        for whole, part in zip(
-            [scores.label, *scores.groups], [fitted.scores.label, *fitted.scores.groups]
-        ):
-            whole[:, learning] = part
+    if learning is not None and not as_predicted:
+        scores.put(learning, fitted.scores)
     return scores
 
 

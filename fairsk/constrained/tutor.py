@@ -25,7 +25,7 @@ from fairsk.constrained.decisions import Mixture
 from fairsk.constrained.fair_model import FairModel, Trained
 from fairsk.constrained.fair_score import calibrating_level
 from fairsk.constrained.limits import Limits, describe, limit_set, scaled, unfairness
-from fairsk.constrained.models import mean_scores
+from fairsk.constrained.models import Scores, mean_scores
 from fairsk.constrained.posing import Parts, pose
 from fairsk.constrained.request import Request, read_data
 from fairsk.constrained.tradeoff import Measured
@@ -99,7 +99,11 @@ class _DriftingRows:
 
 
 class Tutor:
-    """A fitted fair model's lessons for some rows. Those without a label only teach."""
+    """A fitted fair model's lessons for some rows. Those without a label only teach.
+
+    If the model has just learned the labelled rows, `training_scores` are its scores from that fit.
+    They hold no memory of single rows, which a student would learn as if it were signal.
+    """
 
     def __init__(
         self,
@@ -111,6 +115,7 @@ class Tutor:
         weights: Array | None,
         columns: list[Any],
         ids: Any,
+        training_scores: Scores | None,
     ) -> None:
         trained, labelled = model.trained, np.flatnonzero(labels.codes < len(labels.values))
         request = replace(request, limits=model.limits, strata_column=None)
@@ -133,7 +138,11 @@ class Tutor:
         assert model.score is not None
         self.score = model.score
         self.model, self.labelled, self.level = model, labelled, trained.confidence_level
-        scores = mean_scores(trained.models.read(features))
+        scores = training_scores
+        if scores is None or len(labelled) < len(labels.codes):
+            scores = mean_scores(trained.models.read(features))
+            if training_scores is not None:
+                scores.put(labelled, training_scores)
         record = None if trained.reader is None else trained.reader.read(columns)
         self.cells = trained.calibration.apply(scores).for_rules(record)
         self.strata = trained.strata.of(features, n_rows=self.cells.shape[1])

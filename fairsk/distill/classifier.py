@@ -18,6 +18,7 @@ from fairsk.distill.students import check_student, student_probabilities
 from fairsk.distill.teachers import (
     Teacher,
     find_tutor,
+    fit_fair_teacher,
     fitted_setting,
     group_column,
     is_constrained,
@@ -186,10 +187,12 @@ class FairDistillClassifier(BaseClassifier):
         check_student(student)
         teacher = self._teacher(X, features, labels, weights, metadata)
         splits = self._splits(teacher, X, labels, groups=groups)
-        # A tutor reads the teacher itself, so reading it here as well would waste half a fit.
-        read = bool(splits) or not is_constrained(self.teacher)
-        teach_once = cached(self.memory, teach, ignore=["n_jobs"])
-        self.teacher_, logits = teach_once(teacher, splits=splits, n_jobs=self.n_jobs, read=read)
+        logits = scores = None
+        if splits or not is_constrained(self.teacher):
+            teach_once = cached(self.memory, teach, ignore=["n_jobs"])
+            self.teacher_, logits = teach_once(teacher, splits=splits, n_jobs=self.n_jobs)
+        else:
+            self.teacher_, scores = cached(self.memory, fit_fair_teacher, ignore=[])(teacher)
 
         lesson = Lesson(
             student,
@@ -203,7 +206,12 @@ class FairDistillClassifier(BaseClassifier):
             point=teachers_point(self.teacher_, teacher.X, self.classes_),
         )
         tutor = find_tutor(
-            self.teacher_, teacher.X, labels, weights=weights, metadata=teacher.metadata
+            self.teacher_,
+            teacher.X,
+            labels,
+            weights=weights,
+            metadata=teacher.metadata,
+            training_scores=scores,
         )
         if tutor is None:
             logits = teacher.read(self.teacher_, None) if logits is None else logits

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from fairsk.fitting.crossfit import Job, cross_fit
 from fairsk.fitting.folds import Splits
@@ -45,11 +46,15 @@ class Teacher:
         """Return the teacher fitted on these rows; a frozen one as it is."""
         if isinstance(self.estimator, FrozenEstimator):
             return self.estimator
+        return self.fit_in_place(clone(self.estimator), rows)
+
+    def fit_in_place(self, estimator: Any, rows: Array | None) -> Any:
+        """Fit an estimator on those of the rows that have a label."""
         if self.labelled is not None:
             rows = np.flatnonzero(self.labelled) if rows is None else rows[self.labelled[rows]]
         X, y, weights = (self._rows_of(data, rows) for data in (self.X, self.y, self.weights))
         metadata = {name: self._rows_of(value, rows) for name, value in self.metadata.items()}
-        return fit_with(clone(self.estimator), X, y, weights, **metadata)
+        return fit_with(estimator, X, y, weights, **metadata)
 
     def read(self, model: Any, rows: Array | None) -> Array:
         """Return a fitted teacher's logits[row, class]."""
@@ -64,12 +69,20 @@ class Teacher:
         return take_rows(data, rows) if shape[0] == len(self.y) else data
 
 
-def teach(
-    teacher: Teacher, *, splits: Splits, n_jobs: int | None, read: bool = True
-) -> tuple[Any, Array | None]:
-    """Return the teacher fitted on all rows, and its logits: out of fold if there are splits."""
-    if not read:
+def fit_fair_teacher(teacher: Teacher) -> tuple[Any, Any]:
+    """Return the fitted teacher and, if it is our fair classifier, its scores from that fit."""
+    steps = teacher.estimator.steps if isinstance(teacher.estimator, Pipeline) else []
+    changes_rows = any(hasattr(step, "fit_resample") for _, step in steps)
+    last = final_step(estimator := clone(teacher.estimator))
+    if changes_rows or isinstance(last, FrozenEstimator) or not hasattr(last, "_tutor"):
         return teacher.fit(None), None
+    last._training_scores = None
+    teacher.fit_in_place(estimator, None)
+    return estimator, vars(last).pop("_training_scores")
+
+
+def teach(teacher: Teacher, *, splits: Splits, n_jobs: int | None) -> tuple[Any, Array]:
+    """Return the teacher fitted on all rows, and its logits: out of fold if there are splits."""
     on_all_rows = None, np.array([], dtype=int) if splits else None
     (fitted,) = cross_fit([Job(teacher, [on_all_rows, *splits])], n_jobs=n_jobs)
     return fitted.models[0], fitted.output
@@ -120,7 +133,13 @@ def fitted_setting(teacher: Any, name: str) -> Any:
 
 
 def find_tutor(
-    teacher: Any, X: Any, labels: Coded, *, weights: Array | None, metadata: dict[str, Any]
+    teacher: Any,
+    X: Any,
+    labels: Coded,
+    *,
+    weights: Array | None,
+    metadata: dict[str, Any],
+    training_scores: Any,
 ) -> Any:
     """Return a fitted fair teacher's tutor for these rows, or None.
 
@@ -135,6 +154,7 @@ def find_tutor(
         weights=weights,
         sensitive_features=metadata.get("sensitive_features"),
         ids=metadata.get("groups"),
+        training_scores=training_scores,
     )
 
 

@@ -39,6 +39,13 @@ def as_table(X: Any) -> Any:
     return np.asarray(X) if hasattr(X, "__array__") else X
 
 
+def series_as_frame(X: Any) -> Any:
+    """Return a series of any library as a frame of one column, and anything else as it is."""
+    if not nw.dependencies.is_into_series(X):
+        return X
+    return nw.from_native(X, series_only=True).to_frame().to_native()
+
+
 def column_names(X: Any) -> list[Any] | None:
     """Return a frame's column names, or None for other containers."""
     if isinstance(X, pd.DataFrame):

@@ -59,6 +59,13 @@ def test_decisions_on_one_score_are_monotone_and_gap_describes_them(constraint, 
     assert model.gap_ == pytest.approx(gap_of(model.predict(scores), TRAIN, constraint), abs=1e-6)
 
 
+def test_scores_may_be_a_series():
+    scores = pd.Series(deciles(X)[:, 0], name="decile")
+    model = NoiseAwareFairClassifier(constraint=PARITY, max_gap=0.15).fit(scores, Y, GROUPS)
+    assert (model.predict(scores) == model.predict(scores.to_frame())).all()
+    assert model.gap_ == pytest.approx(gap_of(model.predict(scores), TRAIN))
+
+
 def test_a_capacity_that_a_single_score_cannot_meet_fairly_points_to_use_groups():
     with pytest.raises(ValueError, match=r"conflict.*selection rate of 0.4.*use_groups=True"):
         NoiseAwareFairClassifier(constraint=PARITY, selection_rate=0.4).fit(X[:, :1], Y, GROUPS)

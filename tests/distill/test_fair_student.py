@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from fair_fits import ODDS, PARITY, RARE_TEST, RARE_TRAIN, TEST, TRAIN, fair, gap_of
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -63,6 +64,17 @@ def test_the_threshold_moves_with_the_soft_labels(options):
     )
     predicted = model.fit(X, Y).predict(TEST[0])
     assert predicted.mean() == pytest.approx(model.teacher_.predict(TEST[0]).mean(), abs=0.015)
+
+
+def test_a_student_does_not_learn_an_overfitted_teachers_memory():
+    data = [part[:5000] for part in RARE_TRAIN]
+    teacher = fair(RandomForestClassifier(20), max_gap=0.2, selection_rate=0.1)
+    model = taught(teacher, DecisionTreeClassifier(random_state=0), data)
+    own_rows = roc_auc_score(data[1], model.predict_proba(data[0])[:, 1])
+    assert (
+        own_rows < 0.8 < 0.99 < roc_auc_score(data[1], model.teacher_.predict_proba(data[0])[:, 1])
+    )
+    assert "_training_scores" not in vars(model.teacher_)
 
 
 def test_a_frozen_teacher_without_groups_still_hands_on_its_capacity():
