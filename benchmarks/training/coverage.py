@@ -18,7 +18,7 @@ NOISES = {
     "label": (None, BIASED, 1),
     "10% known": (None, None, 0.1),
 }
-N_FEATURES, N_POPULATION = 6, 200_000
+N_FEATURES, N_POPULATION = 6, 100_000
 
 
 class Setting(NamedTuple):
@@ -69,7 +69,7 @@ def coverage_row(kind, constraint, noise, repeats):
 
 
 def main():
-    args = options(__doc__, repeats=100)
+    args = options(__doc__, repeats=50)
     warnings.simplefilter("ignore")
     rows = [coverage_row(*case, args.repeats) for case in CASES]
     header = ["Model", "Constraint", "Noise", "Covered", "Width", "`gap_`", "Population gap"]

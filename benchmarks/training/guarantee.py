@@ -13,12 +13,13 @@ from fairsk.datasets import make_biased_classification
 LEVEL, FLIPS, N_FEATURES = 0.95, 0.1, 6
 N_ROWS, BUDGETS = 20_000, {PARITY: 0.05, ODDS: 0.1}
 N_POPULATION = 200_000  # gives a gap to about 0.003
+NEW_SEED = 10**6  # for the population: past that of any fit
 
 
 @resumable
 def fits(constraint, level, seeds):
     """Return the population's figures for each fit that is not refused."""
-    rows, *truth = make_biased_classification(N_POPULATION, N_FEATURES, random_state=seeds.stop)
+    rows, *truth = make_biased_classification(N_POPULATION, N_FEATURES, random_state=NEW_SEED)
     found = []
     for seed in seeds:
         X, y, groups = make_biased_classification(N_ROWS, N_FEATURES, random_state=seed)
@@ -44,13 +45,14 @@ def main():
     args, rows = options(__doc__, repeats=200, first=0), []
     warnings.simplefilter("ignore")
     for constraint, budget in BUDGETS.items():
-        for level in (None, LEVEL):
-            found = fits(constraint, level, range(args.first, args.first + args.repeats))
+        # Fits without a level only show what it costs, which takes fewer of them.
+        for level, n_fits in {None: args.repeats // 5, LEVEL: args.repeats}.items():
+            found = fits(constraint, level, range(args.first, args.first + n_fits))
             gaps, selected, accuracy = (
                 np.array([each[key] for each in found])
                 for key in (constraint, "selected", "accuracy")
             )
-            counts = [args.repeats - len(found), f"{(gaps <= budget).sum()} of {len(found)}"]
+            counts = [n_fits - len(found), f"{(gaps <= budget).sum()} of {len(found)}"]
             figures = [spread(gaps), spread(selected), spread(accuracy, 2, 100)]
             rows.append([constraint.replace("_", " "), budget, level, *counts, *figures])
     header = ["Constraint", "Budget", "`confidence_level`", "Refused", "Within budget"]
