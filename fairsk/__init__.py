@@ -1,6 +1,8 @@
 """Measure and reduce unfairness when groups are missing, noisy or a proxy, or labels are biased."""
 
 from fairsk import datasets
+from fairsk.alternatives.results import Alternatives
+from fairsk.alternatives.search import find_alternatives
 from fairsk.checking.functions import choose_rows_to_check, count_rows_to_check
 from fairsk.constrained.classifier import NoiseAwareFairClassifier
 from fairsk.constrained.small_models import ScoreClassifier
@@ -36,6 +38,7 @@ from fairsk.report.sensitivity import SensitivityCurve
 __version__ = "0.1.0"
 
 __all__ = [
+    "Alternatives",
     "BoostedTrees",
     "BudgetWarning",
     "CheckedRows",
@@ -70,6 +73,7 @@ __all__ = [
     "disparate_impact_ratio",
     "equal_opportunity_gap",
     "equalized_odds_gap",
+    "find_alternatives",
     "predictive_parity_gap",
     "worst_group_accuracy",
 ]

@@ -1,4 +1,4 @@
-"""The four charts. Text is never read as mathematics, since users' names may hold a $."""
+"""The charts. Text is never read as mathematics, since users' names may hold a $."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 MOST_GROUPS = 40  # more lines than these do not fit on a page
 _LONGEST_NAME = 42  # longer names would leave the chart less than half of the width
 _HIGHEST_RATIO = 2  # an impact ratio's interval may have no upper end
+# Most dropped features change little, and their names would pile up on the current model.
+_NAMED_FEATURES = 3
 _BLUE, _PALE, _ORANGE, _GREY = "#1f5fa8", "#cfe0f3", "#c2570c", "#6b7280"
 
 
@@ -110,6 +112,54 @@ def draw_tradeoff(
     ax.set_ylabel(y_label, parse_math=False)
     ax.legend(frameon=False)
     _finish(ax, title=f"{y_label} against fairness", x_label=x_label, grid="both")
+
+
+def draw_alternatives(
+    ax: Axes, table: pd.DataFrame, *, limit: float | None, x_label: str, y_label: str
+) -> None:
+    """Draw each model as a point with an interval along each axis.
+
+    `table` has the columns kind, x, x_low, x_high, y, y_low and y_high, and names as its index.
+    """
+    current, students, dropped = (
+        table[table["kind"] == kind] for kind in ("current", "student", "dropped")
+    )
+    ax.axhline(0, color=_GREY, linewidth=0.8)
+    ax.plot(current["x"], current["y"], "k*", markersize=13, label="Current model", zorder=3)
+    _draw_points(ax, students, style="o-", color=_BLUE, label="Students")
+    _draw_points(ax, dropped, style="s", color=_GREY, label="One feature dropped")
+    if limit is not None:
+        ax.axvline(limit, color=_ORANGE, linestyle="--", label=f"Limit {limit:g}")
+    for name, point in students.iterrows():
+        _name_point(ax, point, name.removeprefix("student "), color=_BLUE, rise=4)
+    furthest = dropped["y"].abs().nlargest(_NAMED_FEATURES).index
+    for name, point in dropped.loc[furthest].iterrows():
+        _name_point(ax, point, name[:_LONGEST_NAME], color=_GREY, rise=-11)
+    ax.set_ylabel(y_label, parse_math=False)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, frameon=False)
+    _finish(ax, title="Alternatives, with paired intervals", x_label=x_label, grid="both")
+    ax.autoscale(axis="x")  # ratios lie far from zero
+
+
+def _draw_points(ax: Axes, table: pd.DataFrame, *, style: str, color: str, label: str) -> None:
+    if table.empty:
+        return
+    ax.hlines(table["y"], table["x_low"], table["x_high"], color=color, alpha=0.4)
+    ax.vlines(table["x"], table["y_low"], table["y_high"], color=color, alpha=0.4)
+    ax.plot(table["x"], table["y"], style, color=color, markersize=5, label=label)
+
+
+def _name_point(ax: Axes, point: pd.Series, name: str, *, color: str, rise: float) -> None:
+    ax.annotate(
+        name,
+        (point["x"], point["y"]),
+        xytext=(4, rise),
+        textcoords="offset points",
+        color=color,
+        fontsize="small",
+        parse_math=False,
+        usetex=False,
+    )
 
 
 def _finish(ax: Axes, *, title: str, x_label: str, grid: Literal["x", "y", "both"]) -> None:

@@ -1,6 +1,13 @@
 """Displays in scikit-learn's manner. Drawing them needs matplotlib."""
 
+from fairsk.plot.alternatives import AlternativesDisplay
 from fairsk.plot.audits import GapDisplay, GroupRatesDisplay, SensitivityDisplay
 from fairsk.plot.tradeoff import TradeoffDisplay
 
-__all__ = ["GapDisplay", "GroupRatesDisplay", "SensitivityDisplay", "TradeoffDisplay"]
+__all__ = [
+    "AlternativesDisplay",
+    "GapDisplay",
+    "GroupRatesDisplay",
+    "SensitivityDisplay",
+    "TradeoffDisplay",
+]
