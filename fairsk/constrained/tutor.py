@@ -14,16 +14,15 @@ teacher's certifying rows, which steer nothing either.
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from fairsk.constrained.certify import HELD_OUT, bounds, held_out_rows, is_within, room_needed
-from fairsk.constrained.decisions import Mixture
+from fairsk.constrained.drift import DriftingRows, agreement, excess
 from fairsk.constrained.fair_model import FairModel, Trained
-from fairsk.constrained.fair_score import calibrating_level
+from fairsk.constrained.lessons import Lessons
 from fairsk.constrained.limits import Limits, describe, limit_set, scaled, unfairness
 from fairsk.constrained.models import Scores, mean_scores
 from fairsk.constrained.posing import Parts, pose
@@ -32,9 +31,8 @@ from fairsk.constrained.tradeoff import Measured
 from fairsk.exceptions import BudgetWarning
 from fairsk.inputs.columns import Coded, show
 from fairsk.inputs.frames import take_rows
-from fairsk.solver.problem import Problem, evaluate
+from fairsk.solver.problem import Problem
 from fairsk.solver.program import mixed_table
-from fairsk.solver.rules import Rows
 from fairsk.solver.search import best_shares, search_rules
 from fairsk.typing import Array
 
@@ -42,14 +40,7 @@ from fairsk.typing import Array
 _MEASURING = 1, 4
 _MOST_ATTEMPTS = 5  # of each of the two kinds; a linear student needs about three of the first
 _STEP_FACTOR = 2.0  # as in a bisection
-# The teacher's floor on prices suits its own log loss, but would cap what a stronger rule teaches.
-# So each attempt after the second lowers it by this factor.
-_FLOOR_FACTOR = 0.6
-# Shifts of the logits to consider. The largest moves even odds by twelve points.
-_SHIFTS = np.linspace(-0.5, 0.5, 41)
-# A student may pass a limit by half a point or most of a standard error: a refit would chase noise.
-_TOLERANCE, _TOLERATED_ERRORS = 0.005, 0.75
-# One that stays this far inside a limit that binds its teacher wastes skill, and is taught again.
+# A student that stays this far inside a limit that binds wastes skill, and is taught again.
 _WASTED_ROOM = 0.02
 # To certify, the first student leaves all the room needed, and the second this share of it.
 _BOLDER = 0.55
@@ -81,21 +72,6 @@ class _Attempt(NamedTuple):
     table: Array
     excess: float  # past the limits and their tolerance
     utility: float
-
-
-@dataclass(frozen=True)
-class _DriftingRows:
-    """Rows whose every table has the same drift added."""
-
-    rows: Rows
-    drift: Array
-
-    @property
-    def n_strata(self) -> int:
-        return self.rows.n_strata
-
-    def tabulate(self, rules: Array) -> Array:
-        return self.rows.tabulate(rules) + self.drift
 
 
 class Tutor:
@@ -137,21 +113,21 @@ class Tutor:
             )
         assert model.score is not None
         self.score = model.score
-        self.model, self.labelled, self.level = model, labelled, trained.confidence_level
+        self.model, self.level = model, trained.confidence_level
         scores = training_scores
         if scores is None or len(labelled) < len(labels.codes):
             scores = mean_scores(trained.models.read(features))
             if training_scores is not None:
                 scores.put(labelled, training_scores)
         record = None if trained.reader is None else trained.reader.read(columns)
-        self.cells = trained.calibration.apply(scores).for_rules(record)
-        self.strata = trained.strata.of(features, n_rows=self.cells.shape[1])
+        cells = trained.calibration.apply(scores).for_rules(record)
+        strata = trained.strata.of(features, n_rows=cells.shape[1])
 
         held_out = held_out_rows(data, request.seed, _MEASURING if self.level is None else HELD_OUT)
-        self.learning = np.ones(len(self.strata), dtype=bool)
+        self.learning = np.ones(len(strata), dtype=bool)
         self.learning[labelled[held_out]] = False
         self.posing = pose(
-            replace(data, strata=Coded(self.strata[labelled], trained.strata.values)),
+            replace(data, strata=Coded(strata[labelled], trained.strata.values)),
             request,
             trained.calibration.apply(scores.take(labelled)),
             Parts(choosing=~held_out | (self.level is None), measuring=held_out),
@@ -160,6 +136,10 @@ class Tutor:
         )
         self.problem = self.posing.problem(trained.frontier.point)
         self.rows = self.posing.solver_rows(self.posing.rows.probabilities)
+        share = trained.frontier.point.selection_rate
+        if share is not None and trained.frontier.comparing.positive == 0:
+            share = 1 - share
+        self.lessons = Lessons(self.score, cells, strata, labelled, self.posing, second_share=share)
 
     def teach(self, teach: Teach) -> Taught:
         """Return the best student within the limits, and say so if there is none."""
@@ -181,11 +161,11 @@ class Tutor:
 
     def teachers_scores(self) -> Array:
         """Return the scores[row, class] of the teacher's own rule."""
-        return self._lesson(self.score.rule)
+        return self.lessons.scores_of(self.score.rule).scores
 
     def measure(self, decisions: Array, *, confidence_level: float) -> Measured:
         """Return the metrics of all rows' decisions, on the rows that no student learns."""
-        record = self.posing.record(*self._as_rule(decisions), draws=None)
+        record = self.posing.record(*self.lessons.as_rule(decisions), draws=None)
         whole = np.ones((self.rows.n_strata, 1))
         comparing = self.posing.comparing
         estimates = comparing.estimates(record.table(whole), record.spread(whole))
@@ -195,60 +175,49 @@ class Tutor:
         """Teach, measure the drift and teach again, until a student is near the limits."""
         problem = self.problem.with_limits(limit_set(self.problem, limits, self.rows.n_strata))
         aim = first or self._solve(problem, drift=None)
-        wanted = aim.table[None]
+        allowed = aim.table
+        fairness = problem.constraints[: len(limits) * self.rows.n_strata]
         attempts: list[_Attempt] = []
 
         def attempt(scores: Array) -> _Attempt:
             student, decisions, margins = teach(scores, self.learning)
-            rule, as_cells = self._as_rule(decisions)
-            table = self.posing.solver_rows(as_cells).tabulate(rule)
-            excess, utility = (
-                _excess(problem, table, allowed=wanted)[0],
-                problem.utilities(table).sum(),
-            )
-            attempts.append(_Attempt(student, scores, decisions, margins, table, excess, utility))
+            table = self.lessons.table(decisions)
+            past = excess(problem.constraints, table[None], allowed=allowed)[0]
+            utility = problem.utilities(table).sum()
+            attempts.append(_Attempt(student, scores, decisions, margins, table, past, utility))
             return attempts[-1]
 
-        drift, missed, step = np.zeros_like(aim.table), np.zeros_like(aim.table), 1.0
+        # The drift from the mixture steers the rule, and that from the lesson its strength.
+        drifts, missed, step = np.zeros((2, *allowed.shape)), np.zeros((2, *allowed.shape)), 1.0
         for number in range(_MOST_ATTEMPTS):
-            floor = self.score.floor * _FLOOR_FACTOR ** max(number - 1, 0)
-            latest = attempt(self._lesson(aim.rule, floor=floor))
-            if latest.excess <= 0 and (number > 1 or not self._wastes_room(latest.table, wanted)):
+            lesson = self.lessons.for_rule(aim.rule, fairness, drift=drifts[1], allowed=allowed)
+            latest = attempt(lesson.scores)
+            if latest.excess <= 0 and (number > 1 or not self._wastes_room(latest.table, allowed)):
                 break
             # Steps shorten after a student that overreacts, and lengthen after a sluggish one.
-            missed, before = latest.table[0] - aim.table - drift, missed
-            step *= _STEP_FACTOR ** np.sign(_agreement(problem, missed, before))
-            drift = drift + step * missed
-            aim = self._solve(problem, drift=drift)
+            missed, before = latest.table - np.array([aim.table, lesson.table]) - drifts, missed
+            step *= _STEP_FACTOR ** np.sign(agreement(fairness, missed[1], before[1]))
+            drifts = drifts + step * missed
+            aim = self._solve(problem, drift=drifts[0])
 
         untried = list(attempts)
         for _ in range(_MOST_ATTEMPTS):
-            if latest.margins is None or min(each.excess for each in attempts) <= 0:
+            levels = [
+                self.lessons.best_level(each.margins, problem, allowed=allowed)
+                for each in untried
+                if each.margins is not None and min(other.excess for other in attempts) > 0
+            ]
+            if not levels:
                 break
-            shifts = [self._best_shift(problem, each, allowed=wanted) for each in untried]
-            best = min(range(len(shifts)), key=lambda position: shifts[position][0])
-            lesson = untried.pop(best).scores * [1, np.exp(shifts[best][1])]
-            untried.append(attempt(lesson / lesson.sum(axis=1, keepdims=True)))
+            best = levels.index(min(levels))
+            odds = untried.pop(best).scores * [1, np.exp(levels[best][1])]
+            untried.append(attempt(odds / odds.sum(axis=1, keepdims=True)))
         return min(attempts, key=lambda each: (max(each.excess, 0), -each.utility))
-
-    def _best_shift(
-        self, problem: Problem, attempt: _Attempt, *, allowed: Array
-    ) -> tuple[tuple[float, float], float]:
-        """Return the best shift of a student's logits, after its excess and negated utility."""
-        assert attempt.margins is not None
-        second = expit(attempt.margins[self.labelled])
-        rules = np.zeros((len(_SHIFTS), self.rows.n_strata, 2, 2))
-        rules[:, :, 1, 0], rules[:, :, 1, 1] = -1, np.exp(_SHIFTS)[:, None]
-        tables = self.posing.solver_rows(np.array([1 - second, second])).tabulate(rules)
-        excesses = _excess(problem, tables, allowed=allowed).clip(0)
-        ranks = list(zip(excesses.tolist(), (-problem.utilities(tables).sum(axis=1)).tolist()))
-        # Of the shifts that decide alike, the middle one leaves most room for the refit's error.
-        return min(ranks), float(np.median(_SHIFTS[[rank == min(ranks) for rank in ranks]]))
 
     def _certify(self, teach: Teach, level: float) -> Taught:
         """Test a strict student and then a bolder one, in that fixed order."""
         limits = self.model.limits
-        plain = self.posing.label_map @ self.cells
+        plain = self.posing.label_map @ self.lessons.cells
         found = bounds(self.measure(plain.argmax(axis=0), confidence_level=2 * level - 1))
         room = max(
             room_needed(*found[name], level) / unfairness(name, limits[name]) for name in limits
@@ -270,7 +239,7 @@ class Tutor:
         return Taught(passed.student, self.measure(passed.decisions, confidence_level=0.95))
 
     def _solve(self, problem: Problem, *, drift: Array | None) -> _Aim:
-        rows = self.rows if drift is None else _DriftingRows(self.rows, drift)
+        rows = self.rows if drift is None else DriftingRows(self.rows, drift)
         limit_sets = [[each.limit for each in problem.constraints]]
         found = search_rules(
             [(rows, problem)], limit_sets=limit_sets, cell_weights=self.posing.cell_weights
@@ -283,25 +252,6 @@ class Tutor:
         mixture = self.model.mixture
         return _Aim(self.score.rule, mixed_table(self.rows.tabulate(mixture.rules), mixture.shares))
 
-    def _lesson(self, rule: Array, *, floor: float | None = None) -> Array:
-        """Return a rule's scores[row, class]."""
-        score = replace(self.score, rule=rule, floor=floor or self.score.floor)
-        if self.model.trained.frontier.point.selection_rate and score.threshold is not None:
-            plain = expit(replace(score, rule=score.plain).logits(self.cells, self.strata)).mean()
-            score = replace(
-                score, level=calibrating_level(score.logits(self.cells, self.strata), plain)
-            )
-        alone = Mixture(rule[None], np.ones((len(rule), 1)), seed=0)
-        return score.probabilities(
-            self.cells, self.strata, alone.decide(self.cells, self.strata, None)
-        )
-
-    def _as_rule(self, decisions: Array) -> tuple[Array, Array]:
-        """Return one rule, and probabilities[cell, labelled row], that give these decisions."""
-        identity = np.eye(len(self.problem.objective))
-        rule = np.tile(identity - identity[0], (1, self.rows.n_strata, 1, 1))
-        return rule, identity[:, decisions[self.labelled]]
-
     def _wastes_room(self, table: Array, aim: Array) -> bool:
         """Whether a student is much fairer than its teacher had to be, on every limit."""
         if np.array_equal(self.score.rule, self.score.plain):
@@ -309,7 +259,7 @@ class Tutor:
         n_fairness = len(self.model.limits) * self.rows.n_strata
         strictest = limit_set(self.problem, scaled(self.model.limits, 0), self.rows.n_strata)
         return all(
-            each.excess(table).max() < each.excess(aim).max() - _WASTED_ROOM
+            each.excess(table[None]).max() < each.excess(aim[None]).max() - _WASTED_ROOM
             for each in self.problem.with_limits(strictest).constraints[:n_fairness]
         )
 
@@ -320,25 +270,3 @@ def _check_classes(labels: Coded, trained: Trained) -> Coded:
             f"The teacher has the classes {show(fitted)}, but y has {show(labels.values)}."
         )
     return labels
-
-
-def _agreement(problem: Problem, first: Array, second: Array) -> float:
-    """Return the dot product of what two changes of a table do to the constraints' differences."""
-    total = 0.0
-    for each in problem.constraints:
-        changes = np.array(
-            [change[each.strata(len(first))].sum(axis=0) for change in (first, second)]
-        )
-        values = evaluate(each.forms, changes)
-        differences = values - values.mean(axis=0)
-        total += differences[:, 0] @ differences[:, 1]
-    return total
-
-
-def _excess(problem: Problem, tables: Array, *, allowed: Array) -> Array:
-    """Return how far each table is past any limit, beyond the tolerance and the table `allowed`."""
-    excesses = []
-    for each in problem.constraints:
-        tolerance = np.maximum(_TOLERANCE, _TOLERATED_ERRORS * each.standard_errors)[:, None]
-        excesses.append((each.excess(tables) - tolerance).max(axis=0) - each.excess(allowed).max())
-    return np.max(excesses, axis=0)
