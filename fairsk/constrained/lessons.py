@@ -6,7 +6,8 @@ follow. So a student of two classes is taught the smooth part alone, made as str
     logit(lesson) = logit(eta) + strength * (the rule's shift)
 
 The strength is the least at which the lesson's own decisions, plus the student's drift, meet the
-limits. With more classes, the lesson is the rule's score as it is.
+limits. Far from the cut-off the shift fades out, so that those rows keep their true risk. With more
+classes, the lesson is the rule's score as it is.
 """
 
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ from fairsk.typing import Array
 _STRENGTHS = np.geomspace(0.5, 4, 70)  # steps of 3%, which move a gap by under half a point
 # Under a capacity the level is free, so the shift can mostly lift one group and spare the rest.
 _CAPACITY_FLOOR = 0.6
+# A row this many logits from the cut-off keeps a third of its shift. It is decided alike anyway.
+_FADE = 3.0
 _QUANTILE_ROWS = 10_000  # which place a capacity to within half a point
 # Changes of all logits to consider. The largest moves even odds by twelve points.
 _LEVELS = np.linspace(-0.5, 0.5, 41)
@@ -82,15 +85,17 @@ class Lessons:
         tables = self._tables(prices, features=np.array([plain, shift, np.ones_like(plain)]))
         weakest = excess(limits, tables + drift, allowed=allowed, tolerant=False).clip(0).argmin()
 
-        logits = plain + _STRENGTHS[weakest] * shift
+        shift *= _STRENGTHS[weakest]
+        logits = plain + shift * np.exp(-(((plain + shift - cut_offs[weakest]) / _FADE) ** 2))
         if self.second_share is not None:
             logits += calibrating_level(logits, mean=expit(plain).mean())
         return Lesson(expit(np.column_stack([-logits, logits])), tables[weakest])
 
     def best_level(
-        self, margins: Array, problem: Problem, *, allowed: Array
+        self, margins: Array | None, problem: Problem, *, allowed: Array
     ) -> tuple[tuple[float, float], float]:
         """Return what best to add to a student's logits, after its excess and negated utility."""
+        assert margins is not None
         second = expit(margins)
         prices = np.column_stack([-np.ones(len(_LEVELS)), np.exp(_LEVELS)])
         tables = self._tables(prices, features=np.array([1 - second, second]))

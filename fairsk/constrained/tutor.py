@@ -202,12 +202,13 @@ class Tutor:
 
         untried = list(attempts)
         for _ in range(_MOST_ATTEMPTS):
+            least = min(each.excess for each in attempts)
+            if least <= 0 or latest.margins is None:
+                break
             levels = [
-                self.lessons.best_level(each.margins, problem, allowed=allowed)
-                for each in untried
-                if each.margins is not None and min(other.excess for other in attempts) > 0
+                self.lessons.best_level(each.margins, problem, allowed=allowed) for each in untried
             ]
-            if not levels:
+            if min(levels)[0][0] >= least:  # no level would help
                 break
             best = levels.index(min(levels))
             odds = untried.pop(best).scores * [1, np.exp(levels[best][1])]

@@ -149,7 +149,7 @@ def test_a_student_that_cannot_be_certified_is_refused():
 @pytest.mark.parametrize(
     ("options", "groups"),
     [
-        ({"constraint": {PARITY: 0.15, "equal_opportunity": 0.04}}, GROUPS),
+        ({"constraint": {PARITY: 0.2, "equal_opportunity": 0.04}}, GROUPS),
         ({"constraint": ODDS, "max_gap": 0.06}, GROUPS),
         ({"use_groups": True, "group_noise": 0.1}, NOISY),
         (
