@@ -64,6 +64,18 @@ def test_fair_classifiers_of_release_0_1_0_keep_every_budget(stored_again):
         assert repr(clone(model)) == repr(model)
 
 
+@same_scikit_learn
+@pytest.mark.filterwarnings("ignore::fairsk.BudgetWarning")
+def test_models_of_format_2_decide_as_they_did():
+    for name, case in load("models-2").items():
+        found = [(case["model"], case["expected"])]
+        if case["budget"]:
+            found.append((case["model"].with_max_gap(case["budget"]), case["expected at budget"]))
+        for model, expected in found:
+            assert_as_stored(model, case["rows"], expected)
+            assert model.gap_ == pytest.approx(expected["gap"]), name
+
+
 def test_a_pickle_names_no_private_class(biased):
     teacher = NoiseAwareFairClassifier(LogisticRegression(), group_noise=GroupNoise(0.1))
     model = FairDistillClassifier(teacher).fit(*biased[:2], sensitive_features=biased[2])
