@@ -50,6 +50,12 @@ def matching_ends(low: Rates, high: Rates) -> tuple[Rates, Rates]:
     """Return the two ends of a range as one kind of rate, checked for order."""
     if low.posterior != high.posterior and low.flip_rates.any():
         raise ValueError("The ends of a NoiseRange must be both forward or both posterior.")
+    if high.posterior and len(low.matrix) > len(high.matrix):
+        # A posterior rate over all rows says nothing of the rate in each label (or group).
+        raise ValueError(
+            "The low end of this NoiseRange has posterior rates for each label or group, and "
+            "the high end has them for all rows together. Give both ends in the same way."
+        )
     if (low.flip_rates > high.flip_rates + 1e-12).any():
         raise ValueError("NoiseRange needs low <= high for every rate.")
     return Rates(low.matrix, high.posterior), Rates(high.matrix, high.posterior)

@@ -234,3 +234,11 @@ def test_the_solvers_rounding_never_takes_a_rate_below_zero():
     estimates = audit(**rows(table), group_noise=NoiseRange(0, 0.45))._estimates
     lowest_tpr = Metric("lowest_tpr", "Lowest TPR", (RATES["tpr"],), kind="minimum")
     assert 0 <= Bounds(estimates).metric(lowest_tpr)[0] < 1e-12
+
+
+def test_a_range_from_posterior_rates_by_label_to_pooled_ones_is_refused():
+    y_true, y_pred, groups = np.random.default_rng(0).integers(2, size=(3, 400))
+    by_label = GroupNoise.from_posterior({0: {0: 0.01, 1: 0.02}, 1: {0: 0.02, 1: 0.01}})
+    noise = NoiseRange(by_label, GroupNoise.from_posterior({0: 0.1, 1: 0.1}))
+    with pytest.raises(ValueError, match="Give both ends in the same way"):
+        audit(y_true, y_pred, sensitive_features=groups, group_noise=noise)
