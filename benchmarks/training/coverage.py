@@ -69,7 +69,7 @@ def coverage_row(kind, constraint, noise, repeats):
 
 
 def main():
-    args = options(__doc__, repeats=50)
+    args = options(__doc__, repeats=40)
     warnings.simplefilter("ignore")
     rows = [coverage_row(*case, args.repeats) for case in CASES]
     header = ["Model", "Constraint", "Noise", "Covered", "Width", "`gap_`", "Population gap"]
