@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from fairsk import FairDistillClassifier, NoiseAwareFairClassifier
+from fairsk import BoostedTrees, FairDistillClassifier, NoiseAwareFairClassifier
 from fairsk.fitting.inner import final_step
 
 BOOSTERS = {
@@ -29,9 +29,9 @@ def table(biased):
     return pd.DataFrame(X.round(2)).add_prefix("x"), y, groups
 
 
-def fair_student(student, X, y, groups):
+def fair_student(student, X, y, groups, **settings):
     teacher = NoiseAwareFairClassifier(
-        LogisticRegression(), constraint="demographic_parity", max_gap=0.1
+        LogisticRegression(), constraint="demographic_parity", max_gap=0.1, **settings
     )
     model = FairDistillClassifier(teacher, student, random_state=0)
     return model.fit(X, y, sensitive_features=groups)
@@ -100,3 +100,10 @@ def test_onnx_agrees_with_a_students_probabilities(table, student):
     model, X = fair_student(student, *table), table[0]
     exported = exported_probabilities(model.student_, X)
     np.testing.assert_allclose(exported, model.predict_proba(X), atol=1e-5)
+
+
+def test_an_export_and_the_threshold_give_a_fair_students_decisions(table):
+    model, X = fair_student(BoostedTrees(max_iter=20), *table, threshold=0.3), table[0]
+    risk = exported_probabilities(model.student_, X)[:, 1]
+    assert (risk > model.threshold_).tolist() == (model.predict(X) == 1).tolist()
+    assert (risk > model.threshold_).mean() > (risk > 0.5).mean() + 0.03

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fairsk import FairDistillClassifier
+from fairsk import FairDistillClassifier, NoiseAwareFairClassifier
 
 N_ROWS, N_JOBS = 2000, 20
 WORDS = np.array(["no", "yes"])
@@ -122,6 +122,24 @@ def test_class_weights_multiply_the_students_odds(data, package, setting, weight
     assert np.abs(model.predict_proba(X)[:, 1] - expected).mean() < 0.04
 
 
+@pytest.mark.parametrize("package", KINDS)
+def test_a_booster_with_categories_takes_on_a_teachers_fairness(data, package):
+    X, y = data
+    groups = np.sin(2.0 * X["job"].cat.codes.to_numpy()) > 0  # those in the riskier jobs
+    inner = booster("lightgbm", n_estimators=15)
+    teacher = NoiseAwareFairClassifier(
+        inner, constraint="demographic_parity", max_gap=0.03, selection_rate=0.2, pos_label="yes"
+    )
+    student = booster(package, early_stopping_rounds=3)
+    fair = FairDistillClassifier(teacher, student, random_state=0)
+    fair.fit(X, y, sensitive_features=groups)
+    plain = Oracle().fit(X, y).predict_proba(X)[:, 1]
+    selected = fair.predict(X) == "yes", plain > np.quantile(plain, 0.8)
+    gap, plain_gap = (abs(chosen[groups].mean() - chosen[~groups].mean()) for chosen in selected)
+    assert gap < 0.08 < 0.2 < plain_gap
+    assert selected[0].mean() == pytest.approx(0.2, abs=0.04)
+
+
 def test_lightgbm_keeps_its_own_settings(data):
     assert distilled(booster("lightgbm", is_unbalance=True), *data).student_.is_unbalance
 
@@ -153,6 +171,7 @@ def test_a_fixed_threshold_student_learns_soft_labels_and_keeps_its_cut_off(rout
     assert chances == pytest.approx(expit(model.teacher_.decision_function(X) / 2), abs=2e-3)
     assert (chances >= 0.3).mean() > (chances >= 0.5).mean() + 0.1
     assert model.student_.predict(X).tolist() == np.where(chances >= 0.3, "yes", "no").tolist()
+    assert model.predict(X).tolist() == model.student_.predict(X).tolist()
 
 
 @pytest.mark.parametrize("package", KINDS)
