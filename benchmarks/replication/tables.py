@@ -16,18 +16,18 @@ def three_way_split(n_rows, seed):
     return *train_test_split(rest, test_size=1 / 6, random_state=seed), test
 
 
-def threshold_curve(scores, y, groups):
-    """The plain model's figures as its threshold rises."""
-    return [measure((scores > threshold).astype(int), y, groups) for threshold in THRESHOLDS]
+def threshold_curve(scores, y, groups, thresholds=THRESHOLDS):
+    """The plain model's figures at each threshold; by default, as it rises."""
+    return [measure((scores > threshold).astype(int), y, groups) for threshold in thresholds]
 
 
-def control(curves, accuracy):
-    """The mean threshold curve's equalized-odds gap where its accuracy falls to `accuracy`."""
-    accuracies, gaps = (
-        np.mean([[p[key] for p in c] for c in curves], axis=0) for key in ("accuracy", ODDS)
+def control(curves, accuracy, figure=ODDS):
+    """The mean threshold curve's gap, or other figure, where its accuracy falls to `accuracy`."""
+    accuracies, values = (
+        np.mean([[p[key] for p in c] for c in curves], axis=0) for key in ("accuracy", figure)
     )
     start = accuracies.argmax()
-    return float(np.interp(-accuracy, -np.minimum.accumulate(accuracies[start:]), gaps[start:]))
+    return float(np.interp(-accuracy, -np.minimum.accumulate(accuracies[start:]), values[start:]))
 
 
 def row(method, printed, splits, curves=None):
