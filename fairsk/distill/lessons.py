@@ -8,9 +8,8 @@ from sklearn.base import clone
 
 from fairsk.distill.operating_point import StudentPoint
 from fairsk.distill.soft_labels import blend, soften
-from fairsk.distill.students import fit_student, student_probabilities
+from fairsk.distill.students import fit_on_labels, fit_student, student_probabilities
 from fairsk.fitting.categories import within_one_table
-from fairsk.fitting.inner import fit_with
 from fairsk.inputs.frames import take_rows
 from fairsk.typing import Array
 
@@ -58,7 +57,7 @@ class Lesson:
             labels, targets = labels[rows], targets[rows]
         student = clone(self.student)
         if self.alpha == 0 and hasattr(student, "predict_proba"):
-            return Student(fit_with(student, features, self.classes[labels], weights), point)
+            return Student(fit_on_labels(student, features, labels, self.classes, weights), point)
         return Student(
             fit_student(student, features, labels, self.classes, targets, weights), point
         )

@@ -92,6 +92,18 @@ def fit_student(
     return fit_with(student, X, targets, weights)
 
 
+def fit_on_labels(
+    student: Any, X: Any, labels: Array, classes: Array, weights: Array | None
+) -> Any:
+    """Fit a classifier to the labels alone, which needs neither soft labels nor copies."""
+    names = np.arange(len(classes)) if _knows_only_codes(student) else classes
+    student = fit_with(student, X, names[labels], weights)
+    if isinstance(student, Pipeline):
+        name, last = student.steps[-1]
+        student.steps[-1] = name, _without_subclass(last)
+    return _without_subclass(student)
+
+
 def student_probabilities(student: Any, X: Any, classes: Array) -> Array:
     """Return the student's probabilities of `classes`."""
     if not is_regressor(student):
@@ -111,7 +123,7 @@ def _knows_only_codes(student: Any) -> bool:
     """Whether the student's classes are 0, 1, ..., in the order of the real ones."""
     last = final_step(student)
     if isinstance(last, FixedThresholdClassifier):
-        return _knows_only_codes(last.estimator_)
+        return _knows_only_codes(getattr(last, "estimator_", last.estimator))
     if comes_from(last, "catboost"):
         return last.get_params().get("loss_function") == "CrossEntropy"
     return comes_from(last, "xgboost")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
@@ -183,3 +184,17 @@ def test_a_fixed_threshold_may_hold_a_booster(data, package):
 def test_a_fixed_threshold_does_not_hide_a_student_that_cannot_learn(data):
     with pytest.raises(TypeError, match="KNeighborsRegressor"):
         distilled(FixedThresholdClassifier(KNeighborsClassifier()), *data)
+
+
+def test_xgboost_learns_words_without_a_teacher(data):
+    X, y = data
+    teacher = FrozenEstimator(Oracle().fit(X, y))
+    model = FairDistillClassifier(teacher, booster("xgboost"), alpha=0).fit(X, y)
+    alone = booster("xgboost").fit(X, y == "yes")
+    assert model.predict_proba(X) == pytest.approx(alone.predict_proba(X), abs=1e-6)
+
+
+def test_the_default_student_is_scikit_learns_class_without_a_teacher(data):
+    X, y = data
+    model = FairDistillClassifier(FrozenEstimator(Oracle().fit(X, y)), alpha=0).fit(X, y)
+    assert type(model.student_[-1]) is HistGradientBoostingClassifier
