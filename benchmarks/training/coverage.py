@@ -25,6 +25,7 @@ class Setting(NamedTuple):
     model: Any
     n_rows: int
     shape: dict
+    cv: Any = "auto"
 
 
 SETTINGS = {
@@ -36,13 +37,14 @@ SETTINGS = {
         {"group_shares": [1 / 3, 2 / 3], "base_rates": [0.11, 0.3]},
     ),
 }
+SETTINGS["boosted, `cv=3`"] = SETTINGS["boosted"]._replace(cv=3)
 CASES = [("logistic", constraint, noise) for constraint in (PARITY, ODDS) for noise in NOISES]
-CASES.append(("boosted", ODDS, "none"))
+CASES += [("boosted", ODDS, "none"), ("boosted, `cv=3`", ODDS, "none")]
 
 
 @resumable
 def coverage_row(kind, constraint, noise, repeats):
-    (estimator, n, shape), (group_noise, label_noise, known) = SETTINGS[kind], NOISES[noise]
+    (estimator, n, shape, cv), (group_noise, label_noise, known) = SETTINGS[kind], NOISES[noise]
     rows, *truth = make_biased_classification(
         N_POPULATION, N_FEATURES, **shape, random_state=repeats
     )
@@ -56,6 +58,7 @@ def coverage_row(kind, constraint, noise, repeats):
             constraint=constraint,
             group_noise=group_noise,
             label_noise=label_noise,
+            cv=cv,
             random_state=seed,
         )
         model.fit(X, corrupt_labels(y, label_noise, groups=groups, random_state=seed), seen)
