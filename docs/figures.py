@@ -1,5 +1,6 @@
-"""Redraw the manual's pictures, from Adult with 20% of the sex column flipped."""
+"""Redraw the manual's pictures, most from Adult with 20% of the sex column flipped."""
 
+import doctest
 import os
 import subprocess
 import tempfile
@@ -30,7 +31,17 @@ def screenshot(page, target):
         subprocess.run(["chromium", *flags, source.as_uri()], check=True, capture_output=True)
 
 
+def draw_guide(name):
+    """Run a guide's examples, and save the display that they make."""
+    text = (IMAGES.parent / "guides" / f"{name}.md").read_text(encoding="utf-8")
+    names = {}
+    for example in doctest.DocTestParser().get_examples(text):
+        exec(example.source, names)
+    names["display"].figure_.savefig(IMAGES / f"{name}.png", dpi=100)
+
+
 def main():
+    draw_guide("alternatives")
     adult = fairsk.datasets.load_adult()
     sex = fairsk.corrupt_groups(adult.sensitive["sex"], 0.2, random_state=0)
     X, X_test, y, y_test, sex, sex_test, _, race = train_test_split(

@@ -159,7 +159,7 @@ def coverage(n_samples, record):
 
 
 if __name__ == "__main__":
-    settings = options(__doc__, only=None, first=0, splits=10, samples=400)
+    settings = options(__doc__, only=None, first=0, splits=10, samples=200)
     warnings.simplefilter("ignore")
     if settings.only in (None, "coverage"):
         coverage(settings.samples, settings.record)

@@ -49,6 +49,10 @@ class Judge(NamedTuple):
         """Return the corrected estimates of one model's decisions."""
         return Estimates(self._tally(selected), self.membership)
 
+    def groups(self) -> Array:
+        """Return the positions of the groups that have rows."""
+        return self.estimates(self.records.y_true == self.labels[1]).present
+
     def change_interval(
         self, metric: Metric, *, before: Array, after: Array
     ) -> tuple[float, float]:

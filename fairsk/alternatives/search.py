@@ -136,7 +136,7 @@ def find_alternatives(
     model
     current    0.9             0.3                 0.4
     student 1  0.9             0.3                 0.4
-    student 2  0.9             0.3                 0.2
+    student 2  0.9             0.3                 0.1
     student 3  0.8             0.3                 0.0
     """
     seed, level = read_seed(random_state), read_confidence_level(confidence_level)

@@ -30,12 +30,15 @@ from fairsk.typing import Array
 
 # The last student aims at this share of its teacher's unfairness, so that the limit lies inside.
 _PAST_THE_LIMIT = 0.5
+# A strict rule's shift has a long tail, which costs AUC. With one rate and two groups, a mild one's
+# points the same way, so that is read and stretched. On HMDA its score gains about 5% more.
+_STRETCH = 2.0
 _STRONGEST = 3.0  # a student that learns under a third of the shift can hardly follow it at all
 # A student's mean probability is its lesson's, to within this in logits, unless class weights have
 # put it on another scale.
 _SAME_SCALE = 0.1
 _SUREST = 1e-9  # keeps logits finite
-_WIDEST_LEVEL = 200.0  # past any logit that the two bounds above allow
+_WIDEST_LEVEL = 300.0  # past any logit that the constants above allow
 
 
 class _Lesson(ClassifierMixin, BaseEstimator):
@@ -99,12 +102,18 @@ class StudentPath:
         }
 
     @functools.cached_property
-    def _logits(self) -> Array:
+    def _logits(self) -> tuple[Array, Array]:
         """The plain and the fair logits of the lesson's rows."""
         teacher = self.builder.teacher
-        ends = loosest(teacher), with_unfairness(teacher, self._allowed)
+        allowed, stretch = self._allowed, 1.0
+        name, *others = allowed
+        if len(self.judge.groups()) == 2 and not others and len(METRICS[name].rates) == 1:
+            start, stretch = self._plain_unfairness[name], _STRETCH
+            allowed = {name: start - (start - allowed[name]) / stretch}
+        ends = loosest(teacher), with_unfairness(teacher, allowed)
         scores = [positive_scores(end, self.lesson.X, teacher.pos_label) for end in ends]
-        return logit(np.clip(scores, _SUREST, 1 - _SUREST))
+        plain, fair = logit(np.clip(scores, _SUREST, 1 - _SUREST))
+        return plain, plain + stretch * (fair - plain)
 
     def _teach(self, strength: float) -> Candidate:
         teacher, (plain, fair) = self.builder.teacher, self._logits

@@ -16,7 +16,7 @@ MOST_GROUPS = 40  # more lines than these do not fit on a page
 _LONGEST_NAME = 42  # longer names would leave the chart less than half of the width
 _HIGHEST_RATIO = 2  # an impact ratio's interval may have no upper end
 # Most dropped features change little, and their names would pile up on the current model.
-_NAMED_FEATURES = 3
+_NAMED_FEATURES = 4
 _BLUE, _PALE, _ORANGE, _GREY = "#1f5fa8", "#cfe0f3", "#c2570c", "#6b7280"
 
 
@@ -132,7 +132,9 @@ def draw_alternatives(
         ax.axvline(limit, color=_ORANGE, linestyle="--", label=f"Limit {limit:g}")
     for name, point in students.iterrows():
         _name_point(ax, point, name.removeprefix("student "), color=_BLUE, rise=4)
-    furthest = dropped["y"].abs().nlargest(_NAMED_FEATURES).index
+    points = table[["x", "y"]]
+    offsets = (points - points.loc[current.index].mean().fillna(0)) / (points.max() - points.min())
+    furthest = (offsets.loc[dropped.index] ** 2).sum(axis=1).nlargest(_NAMED_FEATURES).index
     for name, point in dropped.loc[furthest].iterrows():
         _name_point(ax, point, name[:_LONGEST_NAME], color=_GREY, rise=-11)
     ax.set_ylabel(y_label, parse_math=False)
