@@ -25,26 +25,24 @@ class Setting(NamedTuple):
     model: Any
     n_rows: int
     shape: dict
-    cv: Any = "auto"
 
 
 SETTINGS = {
     "logistic": Setting(LogisticRegression(), 5000, {}),
-    # Adult's size, shares and base rates: enough rows for the trees to be read on their own ones.
+    # Adult's size, shares and base rates.
     "boosted": Setting(
         HistGradientBoostingClassifier(),
         30_000,
         {"group_shares": [1 / 3, 2 / 3], "base_rates": [0.11, 0.3]},
     ),
 }
-SETTINGS["boosted, `cv=3`"] = SETTINGS["boosted"]._replace(cv=3)
 CASES = [("logistic", constraint, noise) for constraint in (PARITY, ODDS) for noise in NOISES]
-CASES += [("boosted", ODDS, "none"), ("boosted, `cv=3`", ODDS, "none")]
+CASES += [("boosted", ODDS, "none")]
 
 
 @resumable
 def coverage_row(kind, constraint, noise, repeats):
-    (estimator, n, shape, cv), (group_noise, label_noise, known) = SETTINGS[kind], NOISES[noise]
+    (estimator, n, shape), (group_noise, label_noise, known) = SETTINGS[kind], NOISES[noise]
     rows, *truth = make_biased_classification(
         N_POPULATION, N_FEATURES, **shape, random_state=repeats
     )
@@ -58,7 +56,6 @@ def coverage_row(kind, constraint, noise, repeats):
             constraint=constraint,
             group_noise=group_noise,
             label_noise=label_noise,
-            cv=cv,
             random_state=seed,
         )
         model.fit(X, corrupt_labels(y, label_noise, groups=groups, random_state=seed), seen)

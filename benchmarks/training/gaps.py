@@ -32,8 +32,6 @@ def own_split(folder, name, seed):
     train, (X, y, groups), _ = case.split(folder, seed)
     fair = case.fair_model(folder, seed, BUDGET).fit(*train)
     models = {"unconstrained": fair.estimator_, "**fairsk**": fair}
-    if case.constraint == ODDS and not case.logistic:
-        models["fairsk, `cv=3`"] = case.fair_model(folder, seed, BUDGET, cv=3).fit(*train)
     decisions = {method: model.predict(X) for method, model in models.items()}
     found = {method: figures(predicted, y, groups) for method, predicted in decisions.items()}
 

@@ -110,12 +110,14 @@ def fit_models(
     targets: list[Coded],
     recorded: list[Recorded],
     folds: Folds,
+    by_label: bool,
     n_jobs: int | None,
     verbose: int,
 ) -> Fitted:
     """Fit the label's model, and models of each column of groups in `targets`.
 
-    The features must not hold any of the `recorded` columns.
+    The features must not hold any of the `recorded` columns. `by_label` says whether a limit is
+    on rates that read the labels.
     """
     of_label = ProbabilityLearner(estimator, X, classes[labels], classes, weights)
     is_frozen = isinstance(estimator, FrozenEstimator)
@@ -128,7 +130,9 @@ def fit_models(
     label_scores = None
     if is_frozen or not folds.always:
         label_scores = read_probabilities(last, features, classes)
-        if not is_frozen and is_overfitted(last, label_scores, labels=labels, weights=weights):
+        if not is_frozen and is_overfitted(
+            last, label_scores, labels=labels, weights=weights, by_label=by_label
+        ):
             label_scores = None
     learned_rows: Learned = "maybe" if is_frozen else "no" if label_scores is None else "yes"
 

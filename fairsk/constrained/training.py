@@ -26,6 +26,7 @@ from fairsk.inputs.columns import Coded
 from fairsk.inputs.frames import take_rows
 from fairsk.inputs.groups import encode_group_column
 from fairsk.membership.rows import RowMembership
+from fairsk.metrics.definitions import METRICS
 from fairsk.typing import Array
 
 _LABEL_FOLDS, _GROUP_FOLDS = 3, 2  # with cv="auto"; both group models run at prediction
@@ -62,6 +63,7 @@ def train(
         targets=[Coded(_some(each.codes, learning), each.values) for each in targets],
         recorded=_recorded(data, learning),
         folds=_folds(data, request, learning),
+        by_label=any(METRICS[name].by_label for name in request.limits),
     )
     draws = row_draws(data.features, request.seed)
     repeated_share, twin_chance = repetition(draws)

@@ -247,3 +247,17 @@ def test_a_splitter_on_label_and_group_serves_as_cv():
     model = fair(cv=fairsk.LabelGroupKFold(2, sensitive_column=4), sensitive_column=4)
     assert len(model.fit(np.c_[X, GROUPS], Y).estimators_) == 2
     assert len(fair(cv=fairsk.LabelGroupKFold(3)).fit(*TRAIN).estimators_) == 3
+
+
+@pytest.mark.parametrize(("constraint", "n_fits"), [("demographic_parity", 1), (ODDS, 4)])
+def test_a_little_overfitting_counts_only_for_error_rates(monkeypatch, constraint, n_fits):
+    inner = HistGradientBoostingClassifier(max_iter=30, max_leaf_nodes=8, learning_rate=0.3)
+    fits, fit = [], type(inner).fit
+
+    def counted(self, X, y, *weights, **options):
+        fits.append(self.get_params() == inner.get_params() | {"random_state": 0})
+        return fit(self, X, y, *weights, **options)
+
+    monkeypatch.setattr(type(inner), "fit", counted)
+    fair(inner, constraint=constraint).fit(X[:4000], Y[:4000], GROUPS[:4000])
+    assert sum(fits) == n_fits
