@@ -34,7 +34,7 @@ def slowest(n_processes, *, n_rows, estimator=None):
 
 
 def main():
-    args = options(__doc__, rows="5000,50000,500000", repeats=3)
+    args = options(__doc__, rows="5000,50000,200000", repeats=1)
     if "OMP_NUM_THREADS" in os.environ:
         raise SystemExit("Unset OMP_NUM_THREADS: this measures the default number of threads.")
     n_cores, rows = joblib.cpu_count(only_physical_cores=True), []

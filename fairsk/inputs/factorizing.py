@@ -82,6 +82,9 @@ def _hashed(array: Any) -> Numbered:
 
 def _narrow_integers(column: Array) -> Numbered | None:
     """Code integers of a narrow range by subtracting the lowest: 15x."""
+    if len(column) > _SHORT and 0 <= np.bitwise_or.reduce(column) < 256:
+        # All values fit a byte, which one pass shows. The next two then read an eighth as much.
+        column = column.astype(np.uint8) if column.itemsize > 1 else column
     # min and max have a fixed cost, which would add 11% to a whole gap on 1,000 rows.
     low, high = column.item(column.argmin()), column.item(column.argmax())
     if high - low >= _WIDEST_RANGE:
