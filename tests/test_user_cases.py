@@ -198,6 +198,8 @@ def test_bad_input_names_its_cause(entry, routing):
         | (BAD_OPTIONS if entry in ENTRIES else {})
         | (BAD_PREDICTIONS if entry in MEASURES else BAD_TRAINING_LABELS)
     )
+    if entry == "student":  # which learns a row without a label from its teacher
+        del cases["missing_label"]
     if entry == "demographic_parity":
         assert READERS[entry](CLEAN._replace(y=2 * Y, predicted=2 * PREDICTED)) == READERS[entry](
             CLEAN

@@ -22,7 +22,7 @@ from fairsk.constrained.limits import (
     limit_argument,
     read_limits,
 )
-from fairsk.constrained.models import fit_models
+from fairsk.constrained.models import cross_fit_label, fit_models
 from fairsk.constrained.request import read_data, read_request
 from fairsk.constrained.small_models import ScoreClassifier, is_one_score
 from fairsk.constrained.training import train
@@ -270,10 +270,14 @@ class NoiseAwareFairClassifier(BaseClassifier):
             ids=groups,
         )
         warn_of_unresolved(data.unresolved)
-        fit = cached(self.memory, fit_models, ignore=["n_jobs", "verbose"])
         options = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+        fit = cached(self.memory, fit_models, ignore=list(options))
+        cross_fit = cached(self.memory, cross_fit_label, ignore=list(options))
         trained, scores = train(
-            data, request, functools.partial(fit, estimator, group_estimator, **options)
+            data,
+            request,
+            fit_models=functools.partial(fit, estimator, group_estimator, **options),
+            cross_fit_label=functools.partial(cross_fit, estimator, **options),
         )
         if hasattr(self, "_training_scores"):  # a student asked for them, and takes them away
             self._training_scores = scores

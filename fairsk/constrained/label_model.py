@@ -1,6 +1,6 @@
 """Whether a fitted model of the label may be read on its own training rows."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,23 +19,27 @@ _MOST_SLOPE = 1.3
 _MOST_SLOPE_BY_LABEL = 1.1
 _FEWEST_BOOSTED_ROWS = 500  # of the rarer class, to measure that slope to within 0.05
 
+# Slight overfitting misleads about error rates alone, and clear overfitting about any rate.
+Overfitting = Literal["none", "slight", "clear"]
 
-def is_overfitted(
-    last: Any, probabilities: Array, *, labels: Array, weights: Array | None, by_label: bool
-) -> bool:
-    """Whether a model's probabilities[row, class] of its own training rows may mislead.
+
+def overfitting(
+    last: Any, probabilities: Array, *, labels: Array, weights: Array | None
+) -> Overfitting:
+    """Say how far a model's probabilities[row, class] of its own training rows may mislead.
 
     Only linear models and boosted trees show it without held-out rows, so all others may.
-    `by_label` says whether a limit is on rates that read the labels.
     """
     if isinstance(last, ScoreClassifier):  # a rising curve with a few knots
-        return False
+        return "none"
     n_rarest = np.bincount(labels if weights is None else labels[weights > 0]).min()
     if any(kind in base.__name__ for base in type(last).__mro__ for kind in _BOOSTERS):
         if n_rarest < _FEWEST_BOOSTED_ROWS:
-            return True
+            return "clear"
         slope = fit_scaling(probabilities.T, labels, weights).weights[0]
-        return bool(slope > (_MOST_SLOPE_BY_LABEL if by_label else _MOST_SLOPE))
-    if hasattr(last, "coef_"):
-        return bool(n_rarest < _ROWS_PER_COEFFICIENT * last.coef_.shape[-1])
-    return True
+        if slope > _MOST_SLOPE:
+            return "clear"
+        return "slight" if slope > _MOST_SLOPE_BY_LABEL else "none"
+    if hasattr(last, "coef_") and n_rarest >= _ROWS_PER_COEFFICIENT * last.coef_.shape[-1]:
+        return "none"
+    return "clear"

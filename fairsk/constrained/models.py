@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from fairsk.constrained.label_model import is_overfitted
+from fairsk.constrained.label_model import Overfitting, overfitting
 from fairsk.constrained.leaks import Recorded, check_features
 from fairsk.constrained.small_models import default_group_model
 from fairsk.fitting.crossfit import Job, ProbabilityLearner, cross_fit, read_probabilities
@@ -92,11 +92,15 @@ class Models:
 
 
 class Fitted(NamedTuple):
-    """The models, their scores of the training rows, and whether the label's had learned those."""
+    """The models, their scores of the training rows, and whether the label's had learned those.
+
+    With `flatters_errors`, the label's scores are good enough for selection rates alone.
+    """
 
     models: Models
     scores: Scores
     learned_rows: Learned
+    flatters_errors: bool = False
 
 
 def fit_models(
@@ -110,14 +114,12 @@ def fit_models(
     targets: list[Coded],
     recorded: list[Recorded],
     folds: Folds,
-    by_label: bool,
     n_jobs: int | None,
     verbose: int,
 ) -> Fitted:
     """Fit the label's model, and models of each column of groups in `targets`.
 
-    The features must not hold any of the `recorded` columns. `by_label` says whether a limit is
-    on rates that read the labels.
+    The features must not hold any of the `recorded` columns.
     """
     of_label = ProbabilityLearner(estimator, X, classes[labels], classes, weights)
     is_frozen = isinstance(estimator, FrozenEstimator)
@@ -128,11 +130,12 @@ def fit_models(
     check_features(X if all(isinstance(s, TableEncoder) for s in steps) else features, recorded)
 
     label_scores = None
+    overfit: Overfitting = "none"
     if is_frozen or not folds.always:
         label_scores = read_probabilities(last, features, classes)
-        if not is_frozen and is_overfitted(
-            last, label_scores, labels=labels, weights=weights, by_label=by_label
-        ):
+        if not is_frozen:
+            overfit = overfitting(last, label_scores, labels=labels, weights=weights)
+        if overfit == "clear":
             label_scores = None
     learned_rows: Learned = "maybe" if is_frozen else "no" if label_scores is None else "yes"
 
@@ -156,7 +159,25 @@ def fit_models(
     by_fold = [[label_model, *each] for each in zip(*(job.models for job in fitted))]
     models = Models(by_fold or [[label_model]], classes, learned, group_estimator is None)
     group_scores = [_all_groups(job.output, mask) for job, mask in zip(fitted, learned)]
-    return Fitted(models, Scores(np.ascontiguousarray(label_scores.T), group_scores), learned_rows)
+    scores = Scores(np.ascontiguousarray(label_scores.T), group_scores)
+    return Fitted(models, scores, learned_rows, flatters_errors=overfit == "slight")
+
+
+def cross_fit_label(
+    estimator: Any,
+    *,
+    X: Any,
+    classes: Array,
+    labels: Array,
+    weights: Array | None,
+    splits: Splits,
+    n_jobs: int | None,
+    verbose: int,
+) -> Array:
+    """Return the label's probabilities[class, row], out of fold."""
+    learner = ProbabilityLearner(estimator, X, classes[labels], classes, weights)
+    (fitted,) = cross_fit([Job(learner, splits)], n_jobs=n_jobs, verbose=verbose)
+    return np.ascontiguousarray(fitted.output.T)
 
 
 def _common_groups(target: Coded, weights: Array | None, splits: Splits) -> Array:

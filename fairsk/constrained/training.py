@@ -38,9 +38,13 @@ _LUMPY = 0.01
 
 
 def train(
-    data: Data, request: Request, fit_models: Callable[..., Fitted]
+    data: Data,
+    request: Request,
+    *,
+    fit_models: Callable[..., Fitted],
+    cross_fit_label: Callable[..., Array],
 ) -> tuple[Trained, Scores]:
-    """Take the steps. `fit_models` is `models.fit_models`, with the estimators filled in.
+    """Take the steps. The two functions are those of `models`, with the estimators filled in.
 
     With the result come the rows' scores, out of fold where need be, which no model may keep.
     """
@@ -55,16 +59,23 @@ def train(
     # A single score says nothing of the group but through itself, and must decide in its order.
     is_score = is_one_score(data.features)
     targets = [] if is_score or not request.limits else _group_targets(membership)
+    folds = _folds(data, request, learning)
+    learned_data = {
+        "X": data.features if learning is None else take_rows(data.features, learning),
+        "classes": data.classes,
+        "labels": _some(membership.labels, learning),
+        "weights": _some(data.weights, learning),
+    }
     fitted = fit_models(
-        X=data.features if learning is None else take_rows(data.features, learning),
-        classes=data.classes,
-        labels=_some(membership.labels, learning),
-        weights=_some(data.weights, learning),
+        **learned_data,
         targets=[Coded(_some(each.codes, learning), each.values) for each in targets],
         recorded=_recorded(data, learning),
-        folds=_folds(data, request, learning),
-        by_label=any(METRICS[name].by_label for name in request.limits),
+        folds=folds,
     )
+    if fitted.flatters_errors and any(METRICS[name].by_label for name in request.limits):
+        # A step of its own, so that with `memory` all constraints share the models above.
+        label = cross_fit_label(**learned_data, splits=folds.label)
+        fitted = Fitted(fitted.models, Scores(label, fitted.scores.groups), learned_rows="no")
     draws = row_draws(data.features, request.seed)
     repeated_share, twin_chance = repetition(draws)
     is_discrete = repeated_share > _MOSTLY_REPEATED
