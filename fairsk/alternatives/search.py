@@ -131,7 +131,8 @@ def find_alternatives(
     ...     LogisticRegression(), X, y, sensitive_features=noisy, group_noise=0.2,
     ...     constraint="demographic_parity", max_gap=0.1, selection_rate=0.3,
     ...     n_students=3, drop_features=False, random_state=0)
-    >>> found.frame[["auc", "selection_rate", "demographic_parity"]].round(1)
+    >>> shown = found.frame[["auc", "selection_rate", "demographic_parity"]]
+    >>> shown.round(1)  # doctest: +NORMALIZE_WHITESPACE
                auc  selection_rate  demographic_parity
     model
     current    0.9             0.3                 0.4
