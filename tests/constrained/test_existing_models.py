@@ -212,6 +212,18 @@ def test_documents_reach_the_group_model_as_counts():
     assert gap_of(predicted, [part[:4000] for part in TRAIN]) < 0.13
 
 
+def watch_fits(monkeypatch, inner):
+    """Return a list that says, of each later fit of this class, whether it was of `inner`."""
+    fits, fit = [], type(inner).fit
+
+    def counted(self, X, y, *weights, **options):
+        fits.append(self.get_params() == inner.get_params() | {"random_state": 0})
+        return fit(self, X, y, *weights, **options)
+
+    monkeypatch.setattr(type(inner), "fit", counted)
+    return fits
+
+
 @pytest.mark.parametrize(
     ("inner", "n_rows", "cv", "n_fits"),
     [
@@ -231,13 +243,7 @@ def test_documents_reach_the_group_model_as_counts():
 def test_the_label_is_cross_fitted_only_where_it_may_overfit(
     monkeypatch, inner, n_rows, cv, n_fits
 ):
-    fits, fit = [], type(inner).fit
-
-    def counted(self, X, y, *weights, **options):
-        fits.append(self.get_params() == inner.get_params() | {"random_state": 0})
-        return fit(self, X, y, *weights, **options)
-
-    monkeypatch.setattr(type(inner), "fit", counted)
+    fits = watch_fits(monkeypatch, inner)
     model = fair(inner, constraint=ODDS, cv=cv).fit(X[:n_rows], Y[:n_rows], GROUPS[:n_rows])
     assert sum(fits) == n_fits
     assert model.frontier_["accuracy"].max() < 0.92
@@ -252,12 +258,6 @@ def test_a_splitter_on_label_and_group_serves_as_cv():
 @pytest.mark.parametrize(("constraint", "n_fits"), [("demographic_parity", 1), (ODDS, 4)])
 def test_a_little_overfitting_counts_only_for_error_rates(monkeypatch, constraint, n_fits):
     inner = HistGradientBoostingClassifier(max_iter=30, max_leaf_nodes=8, learning_rate=0.3)
-    fits, fit = [], type(inner).fit
-
-    def counted(self, X, y, *weights, **options):
-        fits.append(self.get_params() == inner.get_params() | {"random_state": 0})
-        return fit(self, X, y, *weights, **options)
-
-    monkeypatch.setattr(type(inner), "fit", counted)
+    fits = watch_fits(monkeypatch, inner)
     fair(inner, constraint=constraint).fit(X[:4000], Y[:4000], GROUPS[:4000])
     assert sum(fits) == n_fits
